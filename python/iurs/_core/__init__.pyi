@@ -1,0 +1,11 @@
+from . import edges as edges
+from . import locate as locate
+from . import mixture as mixture
+from . import ransac as ransac
+from . import shape as shape
+
+__all__ = ["__version__", "choose_simd_level", "simd_levels"]
+__version__: str
+
+def simd_levels() -> list[str]: ...
+def choose_simd_level(name: str) -> None: ...

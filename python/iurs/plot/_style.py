@@ -1,0 +1,37 @@
+"""What all figures share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
+DATA = PALETTE[0]
+MODEL = PALETTE[5]
+MUTED = "#B4B4B4"
+INK = "#222222"
+
+
+def colour(index: int) -> str:
+    """The colour of group number ``index``."""
+    return PALETTE[index % len(PALETTE)]
+
+
+def axes(ax: Axes | None, dim: int = 2) -> Axes:
+    """``ax`` itself, or the axes of a new figure, in 3-D if ``dim`` is 3."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        return plt.figure(layout="constrained").add_subplot(projection="3d" if dim == 3 else None)
+    if dim == 3 and ax.name != "3d":
+        raise ValueError("ax is 2-D but the points are 3-D; make it with projection='3d'")
+    return ax
+
+
+def literal(text: object) -> str:
+    """Users' text, safe from matplotlib's mathematics and its hiding of labels that start with _."""
+    escaped = str(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped

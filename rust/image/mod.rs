@@ -1,0 +1,1 @@
+//! Sampling, pyramids and gradients of images.

@@ -1,0 +1,1 @@
+//! Robust fitting by random sample consensus.

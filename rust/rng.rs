@@ -1,0 +1,71 @@
+//! Seeded random numbers. The distributions are written here so that no update changes a stream.
+
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rand_xoshiro::rand_core::{Rng as _, SeedableRng};
+
+#[derive(Clone, Debug)]
+pub struct Rng(Xoshiro256PlusPlus);
+
+impl Rng {
+    pub fn new(seed: u64) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
+    /// The generator of task number `index`, the same on whichever thread runs that task.
+    pub fn stream(seed: u64, index: u64) -> Self {
+        Self::new(Self::new(seed).bits() ^ index.wrapping_mul(0xD134_2543_DE82_EF95))
+    }
+
+    #[inline]
+    pub fn bits(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
+    /// An integer in `0..bound`, with a bias under `bound / 2^64`.
+    #[inline]
+    pub fn below(&mut self, bound: usize) -> usize {
+        ((u128::from(self.bits()) * bound as u128) >> 64) as usize
+    }
+
+    /// A number in `[0, 1)`.
+    #[inline]
+    pub fn uniform(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// A number in `[low, high)`.
+    #[inline]
+    pub fn between(&mut self, low: f64, high: f64) -> f64 {
+        low + (high - low) * self.uniform()
+    }
+
+    /// A standard normal number, by the Box-Muller transform.
+    pub fn normal(&mut self) -> f64 {
+        let radius = (-2.0 * (1.0 - self.uniform()).ln()).sqrt();
+        radius * (std::f64::consts::TAU * self.uniform()).cos()
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for last in (1..items.len()).rev() {
+            items.swap(last, self.below(last + 1));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stream_is_pinned() {
+        assert_eq!(Rng::new(0).bits(), 0x5317_5D61_490B_23DF);
+        assert_ne!(Rng::stream(0, 1).bits(), Rng::stream(1, 0).bits());
+    }
+
+    #[test]
+    fn normal_numbers_have_unit_variance() {
+        let mut rng = Rng::new(1);
+        let variance = (0..100_000).map(|_| rng.normal().powi(2)).sum::<f64>() / 1e5;
+        assert!((variance - 1.0).abs() < 0.02);
+    }
+}
