@@ -1,1 +1,10 @@
-//! Sampling, pyramids and gradients of images.
+//! Images: borrowed views of any pixel type, pyramids of a region, and the edge map.
+
+mod edges;
+mod view;
+
+pub use edges::{Edges, edge_map};
+pub use view::{Image, Levels, Region};
+
+/// A position `x + iy`, with pixel centres at integers. Multiplying by one turns and scales.
+pub type Point = nalgebra::Complex<f64>;

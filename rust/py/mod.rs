@@ -9,6 +9,7 @@ use crate::parallel::Monitor;
 use crate::{Error, Result, Runtime, simd};
 
 mod edges;
+mod fitting;
 mod locate;
 mod mixture;
 mod ransac;
