@@ -131,7 +131,7 @@ def _with_arrays(value: Any, archive: ZipFile) -> Any:
 
 
 def _member(archive: ZipFile, name: str) -> bytes:
-    """A member's bytes, checked against their CRC. None is compressed, so none outgrows the file."""
+    """The bytes, checked by their CRC. No member is compressed, so none outgrows the file."""
     if archive.getinfo(name).compress_type:
         raise ValueError(f"{name} is compressed")
     return archive.read(name)

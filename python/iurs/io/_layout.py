@@ -1,0 +1,115 @@
+"""Finding a table in a text file: its separator, its header and its first row."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from ._numbers import is_missing, is_number
+
+BLANKS = " "  # the separator that stands for any run of white space
+_QUOTED_OR_BARE = re.compile(r'"((?:[^"]|"")*)"|(\S+(?: \(\S+\)(?!\S))?)')  # "x (mm)" is one cell
+_UNIT = re.compile(r"[(\[].*[)\]]|")
+
+
+@dataclass
+class Layout:
+    """The column names (empty without a header), the first data row, and each column's kind."""
+
+    names: list[str]
+    start: int
+    numeric: list[bool]
+
+
+def split_blanks(line: str) -> list[str]:
+    """The cells of a line that white space separates."""
+    if '"' not in line and "(" not in line:
+        return line.split()
+    return [bare or quoted.replace('""', '"') for quoted, bare in _QUOTED_OR_BARE.findall(line)]
+
+
+def find_separator(lines: list[str]) -> str:
+    """The separator of a sample of lines. A comma comes late, since it may be a decimal mark."""
+    shares = {}
+    for separator in ("\t", ";", "|", ",", BLANKS):
+        rows = [_split(line, separator) for line in lines]
+        numbers = [sum(is_number(cell.strip()) for cell in row) for row in rows]
+        split = [count / len(row) for row, count in zip(rows, numbers) if count and len(row) > 1]
+        if 2 * len(split) > sum(any(map(str.isdigit, line)) for line in lines):
+            if separator not in (",", BLANKS):
+                return separator
+            shares[separator] = sum(split)
+    return max(shares, key=shares.__getitem__, default=",")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == BLANKS:
+        return split_blanks(line)
+    return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+
+
+def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -> Layout | None:
+    """The layout that a table's first rows and some later ones show. None if it has no numbers."""
+    counted = [(row, sum(map(is_number, row))) for row in rows + later]
+    widths: Counter[int] = Counter()
+    for row, count in counted:
+        widths[len(row)] += count
+    if not widths.total():
+        return None
+    width = widths.most_common(1)[0][0]
+    body = [row for row, count in counted if count and len(row) == width]
+    numeric = [_mostly_numbers(cells) for cells in zip(*body)]
+    filled = max(sum(map(bool, row)) for row in body)
+    # R leaves out the heading of its row names.
+    has_row_names = len({row[0] for row in body if row[-1] and "." not in row[0]}) == len(body)
+
+    def values(row: list[str]) -> list[str]:
+        return [cell for cell, kind in zip(row, numeric) if kind and not is_missing(cell)]
+
+    usual = sorted(len(values(row)) for row in body)[len(body) // 2]
+
+    def is_data(row: list[str]) -> bool:
+        return len(row) >= width and usual <= len(cells := values(row)) == sum(map(is_number, cells))
+
+    def is_header(row: list[str]) -> bool:
+        if separator == BLANKS and len(row) not in (width, width - has_row_names):
+            return False  # a title, whose words only look like cells
+        words = [cell for cell in row if cell and not is_number(cell)]
+        return len(words) >= max(filled // 2, min(filled, 2)) and not any(map(is_number, values(row)))
+
+    first = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
+    headers = [rows.index(row) for row in rows[:first] if is_header(row)]
+    if headers:
+        # Of a header in several rows, the names are those that differ and are not units.
+        names = rows[max([i for i in headers if _are_names(rows[i])] or headers)]
+        unnamed = [""] * (has_row_names and len(names) == width - 1)
+        return Layout(unnamed + names, max(headers) + 1, numeric)
+    if first < len(rows) and _counts_columns(values(rows[first]), [*map(values, body[1:])]):
+        return Layout(rows[first], first + 1, numeric)
+
+    # Titles are passed over, but a first row with gaps or damage is not.
+    def is_title(row: list[str]) -> bool:
+        if len(row) == width and separator != BLANKS:
+            return not any(map(is_number, values(row)))
+        return 2 * sum(map(is_number, row)) < len(row)
+
+    start = next((index for index, row in enumerate(rows[:first]) if not is_title(row)), first)
+    return Layout([], start, numeric)
+
+
+def _mostly_numbers(cells: tuple[str, ...]) -> bool:
+    given = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(is_number, given)) >= len(given)
+
+
+def _are_names(row: list[str]) -> bool:
+    words = [cell for cell in row if cell]
+    return len(set(words)) == len(words) and not all(map(_UNIT.fullmatch, row[1:] or row))
+
+
+def _counts_columns(cells: list[str], others: list[list[str]]) -> bool:
+    """Whether a row is the 0, 1, 2 with which pandas heads columns of fractions."""
+    whole = any(cell.lstrip("-").isdecimal() for row in others for cell in row[-1:])
+    return cells == list(map(str, range(len(cells)))) and len(others) > 2 and not whole
