@@ -32,7 +32,7 @@ OTHER_FORMATS = [
     '" note\n1 2L 4 1 999 DIM=2\na b\n1 2 3 4\n5.0-6.0 999 8\n',
     "1 2B 4 0\na 1 2 3 4\nb 5 6 7 8\n",
     "# AAM Shape File\n2\n0 0 .5 .25 0 0 1\n0 0 .1 .5 1 0 1\nleaf.bmp\n",
-    "[individuals]\n1\n[landmarks]\n2\n[dimensions]\n2\n[rawpoints]\n'a\n1 2\n3 4\n[wireframe]\n1 2",
+    "[individuals]\n1\n[landmarks]\n1\n[dimensions]\n2\n[rawpoints]\n'a\n1 2\n[wireframe]\n1 2",
     "# Markups fiducial file\n# CoordinateSystem = 0\n# columns = id,x,y,z,label\n1,1,2,3,a\n",
     '{"groups": {"a": {"landmarks": {"points": [[1, 2], [3, 4]], "connectivity": [[0, 1]]}}}}',
     "shape;landmark;x;y\na;1;1,5;2\na;2;3;4\nb;1;5;6\nb;2;7;8\n",

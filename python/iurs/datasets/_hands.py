@@ -135,6 +135,6 @@ def _photograph(outline: Points, size: int, generator: np.random.Generator) -> N
     skin_colour = (1 - tan) * np.array([245, 200, 175]) + tan * np.array([190, 130, 95])
     table_colour = generator.uniform([35, 55, 60], [75, 95, 115])
     layers = np.stack([inside * shading, (1 - inside) * table], axis=-1)
-    image = layers @ np.array([skin_colour, table_colour], np.float32)
+    image: NDArray[np.float32] = layers @ np.array([skin_colour, table_colour], np.float32)
     image += generator.uniform(2, 5) * generator.standard_normal((size, size, 1), np.float32)
     return np.clip(image, 0, 255)

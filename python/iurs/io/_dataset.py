@@ -92,10 +92,9 @@ def read_dataset(
         landmarks = read_landmarks(landmarks, image_size=folder_of(images))
     if landmarks.points.shape[2] != 2:
         raise ValueError("the landmarks are 3-D; give 2-D landmarks, in the pixels of the images")
-    marked = ~np.isnan(landmarks.points).all(axis=(1, 2)) | list(map(bool, landmarks.curves))
-    if not marked.any():
+    if not landmarks.marked.any():
         raise ValueError("no shape has any landmark; place the landmarks and save the file again")
-    landmarks = landmarks.select(marked)
+    landmarks = landmarks.select(landmarks.marked)
     paths = _paired(landmarks, images)
     sizes = np.array([image_size(path, exif) for path in paths])
     if landmarks.y_up if y_up is None else y_up:

@@ -58,7 +58,7 @@ def read_image(path: FilePath, exif: bool = True) -> NDArray[Any]:
         pixels = (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::right]
     elif is_tiff and not exif:  # Pillow has turned it already
         pixels = pixels[::down, ::right].swapaxes(0, 1) if swap else pixels[::down, ::right]
-    return np.require(pixels, pixels.dtype.newbyteorder("="), "CW")
+    return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"])
 
 
 def image_size(path: FilePath, exif: bool = True) -> tuple[int, int]:
@@ -72,13 +72,13 @@ def image_size(path: FilePath, exif: bool = True) -> tuple[int, int]:
 
 @contextmanager
 def _opened(path: FilePath) -> Iterator[ImageFile]:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     with Path(path).open("rb") as file:
         try:
             with Image.open(file) as image:
                 yield image
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             cause = "is not an image that can be read; export it as PNG, TIFF or JPEG"
             raise ValueError(f"{path} {cause}") from None
         except Image.DecompressionBombError as error:

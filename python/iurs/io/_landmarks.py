@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._arguments import Floats, floats
 from .._locate._options import Contour
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(eq=False, repr=False)
@@ -74,6 +75,12 @@ class Landmarks:
     def __repr__(self) -> str:
         return "Landmarks({} shapes, {} landmarks, {}-D)".format(*self.points.shape)
 
+    @property
+    def marked(self) -> NDArray[np.bool_]:
+        """``(M,)``, whether a shape has any landmark or curve. A file may list unmarked images."""
+        has_points = ~np.isnan(self.points).all(axis=(1, 2))
+        return np.asarray(has_points | np.array(list(map(bool, self.curves))))
+
     def select(self, rows: ArrayLike | slice) -> Landmarks:
         """The shapes that an index array, a mask or a slice picks.
 
@@ -102,7 +109,7 @@ class Landmarks:
             raise ValueError(f"heights has {last_rows.size} entries; give 1 or {len(self)}")
         last_rows = np.broadcast_to(last_rows, len(self))
 
-        def flip(points: Floats, last_row: Floats) -> Floats:
+        def flip(points: Floats, last_row: Floats | np.float64) -> Floats:
             points = points.copy()
             points[..., 1] = last_row - points[..., 1]
             return points
@@ -118,12 +125,12 @@ class Landmarks:
         >>> iurs.io.Landmarks([[0, 0], [2, 0]], curves=[[curve]]).with_curves()
         Landmarks(1 shapes, 5 landmarks, 2-D)
         """
-        marked = ~np.isnan(self.points).all(axis=(1, 2))
+        marked = self.marked
         lengths = [[len(curve) for curve in curves] for curves in self.curves]
         usual = next((counts for counts in lengths if counts), [])
         traced = np.full((len(self), sum(usual), self.points.shape[2]), np.nan)
         for row, counts in enumerate(lengths):
-            if counts != usual and (counts or marked[row]):
+            if counts != usual and marked[row]:
                 raise ValueError(
                     f"the curves of {self.names[row]} have {counts} points and others have "
                     f"{usual}; resample the curves to equal counts"
@@ -131,7 +138,7 @@ class Landmarks:
             if counts:
                 traced[row] = np.concatenate(self.curves[row])
         ends = np.cumsum([self.points.shape[1], *usual]).tolist()
-        added = [Contour(range(a, b), False) for a, b in zip(ends, ends[1:]) if b - a > 1]
+        added = [Contour(range(a, b), False) for a, b in pairwise(ends) if b - a > 1]
         return replace(
             self,
             points=np.concatenate([self.points, traced], axis=1),
@@ -187,7 +194,7 @@ def contours_from_links(links: Iterable[Sequence[int]], count: int) -> list[Cont
 
 def links_of(contours: Iterable[Contour] | None) -> list[tuple[int, int]]:
     """The pairs of landmarks that the contours join."""
-    links = []
+    links: list[tuple[int, int]] = []
     for contour in contours or ():
         chain = [int(index) for index in contour.indices]
         links += zip(chain, chain[1:] + chain[:1] if contour.closed else chain[1:])

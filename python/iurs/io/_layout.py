@@ -71,13 +71,17 @@ def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -
     usual = sorted(len(values(row)) for row in body)[len(body) // 2]
 
     def is_data(row: list[str]) -> bool:
-        return len(row) >= width and usual <= len(cells := values(row)) == sum(map(is_number, cells))
+        return len(row) >= width and usual <= len(cells := values(row)) == sum(
+            map(is_number, cells)
+        )
 
     def is_header(row: list[str]) -> bool:
         if separator == BLANKS and len(row) not in (width, width - has_row_names):
             return False  # a title, whose words only look like cells
         words = [cell for cell in row if cell and not is_number(cell)]
-        return len(words) >= max(filled // 2, min(filled, 2)) and not any(map(is_number, values(row)))
+        return len(words) >= max(filled // 2, min(filled, 2)) and not any(
+            map(is_number, values(row))
+        )
 
     first = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
     headers = [rows.index(row) for row in rows[:first] if is_header(row)]

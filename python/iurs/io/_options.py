@@ -29,7 +29,7 @@ class Options:
 
     def choose(self, source: Source, groups: Mapping[str, Group]) -> Group:
         """The only group of a file, or the one that the caller named."""
-        if self.group in groups:
+        if self.group is not None and self.group in groups:
             return groups[self.group]
         if self.group is None and len(groups) == 1:
             return next(iter(groups.values()))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from ._layout import BLANKS, find_layout, find_separator, split_blanks
 from ._names import listed
 from ._numbers import decimal_marks, is_missing, is_number, parse
 from ._source import Source, clean_numbers
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _JOINT = "\x1f"  # separates cells once their quotes are gone
 _SAMPLED_CELLS = 1500
@@ -30,7 +34,8 @@ def read_table(path: FilePath, *, decimal: str | None = None, encoding: str | No
     Titles, comments and empty rows are passed over. ``decimal`` ("." or ",") is needed only where
     the numbers leave it open, and ``encoding`` only for a file that is not UTF-8.
 
-    >>> print("Wing sizes", "side;length", "left;2,5", "right;NA", sep="\\n", file=open("t.csv", "w"))
+    >>> with open("t.csv", "w") as file:
+    ...     print("Wing sizes", "side;length", "left;2,5", "right;NA", sep="\\n", file=file)
     >>> table = iurs.io.read_table("t.csv")
     >>> table.names, table.text("side"), table.numbers().ravel()
     (['side', 'length'], ['left', 'right'], array([2.5, nan]))
@@ -46,6 +51,9 @@ class Table:
         numeric: the indices of the columns that hold numbers.
         lines: ``(rows,)``, the line of the file that each row came from.
     """
+
+    _rows: list[str]
+    lines: NDArray[np.int_]
 
     def __init__(self, source: Source, decimal: str | None = None) -> None:
         self.source = source
@@ -85,7 +93,7 @@ class Table:
         return list(map(_unguarded, cells)) if "'" in self.source.text else cells
 
     def numbers(self, columns: Iterable[int | str] | None = None) -> Floats:
-        """Columns as ``(rows, columns)``, NaN where a cell is empty; by default the numeric ones."""
+        """Columns, by default the numeric ones, as ``(rows, columns)``. An empty cell is NaN."""
         indices = self.numeric if columns is None else [self.index(column) for column in columns]
         rows, decimal = self._rows, self._decimal
         if decimal == ",":  # a point is a thousands mark here, which NumPy must not accept
@@ -206,8 +214,8 @@ class Table:
     def _drop_other_rows(self) -> None:
         """Drop repeated headers, notes and totals, and refuse rows of another width."""
         for index in [index for index, name in enumerate(self.names) if not name][::-1]:
-            cells = (row.split(self._separator, index + 1)[index : index + 1] for row in self._rows)
-            if not any(cell and cell[0].strip() for cell in cells):
+            column = (row.split(self._separator)[index : index + 1] for row in self._rows)
+            if not any(cell and cell[0].strip() for cell in column):
                 self.numeric = [other for other in self.numeric if other != index]
                 if index == len(self.names) - 1:
                     self.names.pop()

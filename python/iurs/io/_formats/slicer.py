@@ -83,10 +83,10 @@ def _markup(source: Source, markup: dict[str, Any], name: str) -> Landmarks:
 
 
 def to_lps(source: Source, points: Floats, system: object) -> Floats:
-    """Points ``(..., 3)`` of the named coordinate system, in LPS. Voxel indices stay as they are."""
+    """Points of the named coordinate system, in LPS. Voxel indices stay as they are."""
     name = str(system).upper()
     if name in ("0", "RAS"):
-        return points * np.array([-1.0, -1.0, 1.0])
+        return np.column_stack([-points[:, :2], points[:, 2]])
     if name in ("1", "LPS", "2", "IJK"):
         return points
     raise source.error(f"its coordinate system is {system!r}; export it in LPS or RAS")
