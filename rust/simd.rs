@@ -4,6 +4,8 @@
 //! [`dispatch!`](crate::dispatch). Everything that it calls on vectors must be inlined too,
 //! closures included, or that part runs without the instruction set and many times slower.
 
+pub mod exponential;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError};
 

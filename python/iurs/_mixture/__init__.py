@@ -1,1 +1,6 @@
-__all__: list[str] = []
+"""Gaussian mixtures."""
+
+from ._gaussian_mixture import GaussianMixture
+from ._selection import Selection
+
+__all__ = ["GaussianMixture", "Selection"]

@@ -1,0 +1,110 @@
+"""What a mixture remembers of earlier rows, so that ``partial_fit`` can go on from them.
+
+Each batch costs one EM step, in which the mixture itself stands for the earlier rows. That alone
+would keep the mistakes of the first batches for ever, and miss a cluster that comes late. So a
+bounded sample of the whole stream is kept too, and now and then a new fit to it challenges the
+mixture.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from .._core import mixture as core
+
+if TYPE_CHECKING:
+    from .._arguments import Floats
+    from .._core.mixture import _Floor, _Parameters, _Source
+
+# A change of this much mean log-likelihood over the whole stream calls for a new fit.
+_DRIFT = 0.003
+
+
+def capacity(dim: int) -> int:
+    """The rows of the sample after thinning. It grows to twice as many in between."""
+    return max(2048, min(16384, 2**18 // dim))
+
+
+class Reservoir(NamedTuple):
+    """A weighted sample of all rows so far, in parts."""
+
+    parts: tuple[tuple[Floats, Floats], ...] = ()
+    size: int = 0
+    weight: float = 0.0
+    is_whole: bool = True
+
+    def rows(self) -> tuple[Floats, Floats]:
+        values, weights = zip(*self.parts)
+        return np.concatenate(values), np.concatenate(weights)[:, None]
+
+    def extended(self, source: _Source, seed: int, n_jobs: int | None) -> Self:
+        """This sample and its due share of a batch."""
+        survey = core.survey(source, n_jobs)
+        (count, weight, _), room = survey[0].tolist(), capacity(len(survey) - 1)
+        if weight == 0:
+            return self
+        is_whole = self.is_whole and self.size + count <= 2 * room
+        size = math.ceil(count if is_whole else room * weight / (self.weight + weight))
+        part = core.sample(source, survey, size, seed, n_jobs)
+        grown = type(self)(
+            (*self.parts, part), self.size + len(part[1]), self.weight + weight, is_whole
+        )
+        if grown.size <= 2 * room:
+            return grown._replace(parts=grown._joined()) if len(grown.parts) > 256 else grown
+        rows = grown.rows()
+        part = core.sample(rows, core.survey(rows, n_jobs), room, seed, n_jobs)
+        return grown._replace(parts=(part,), size=len(part[1]))
+
+    def _joined(self) -> tuple[tuple[Floats, Floats]]:
+        values, weights = self.rows()
+        return ((values, weights[:, 0]),)
+
+
+class Stream(NamedTuple):
+    """The state of a mixture's learning since its last whole fit."""
+
+    floor: _Floor
+    # The weight of the rows at that fit, and their mean log-likelihood.
+    reviewed: float
+    expected: float
+    # By how much the summed log-likelihood of the batches since then has strayed from that.
+    drift: float = 0.0
+    batches: int = 0
+    reservoir: Reservoir | None = None
+
+    def needs_review(self, seen: float, dim: int) -> bool:
+        """Whether the stream has doubled, or has changed by more than chance explains."""
+        chance = 4 * math.sqrt(max(0, seen - self.reviewed) * dim)
+        return seen >= 2 * self.reviewed or abs(self.drift) > _DRIFT * seen + chance
+
+
+def is_better(challenger: float, holder: float, parameters: _Parameters, size: int) -> bool:
+    """Whether a fit to ``size`` rows beats the mixture on them by more than it has overfitted."""
+    _, weights, means, whiteners = parameters
+    return bool(
+        challenger - holder > (weights.size + means.size + np.count_nonzero(whiteners)) / size
+    )
+
+
+def in_order_of(old: _Parameters, new: _Parameters) -> list[int]:
+    """The components of ``new``, each as far as possible in the place of its like in ``old``."""
+    count = len(new[1])
+    if len(old[1]) != count:
+        return list(range(count))
+    overlap = np.empty((count, count))
+    core.responsibilities((old[2], None), new, overlap, 1)
+    overlap *= old[1][:, None]
+    order = [0] * count
+    for _ in range(count):
+        place, component = divmod(int(overlap.argmax()), count)
+        order[place] = component
+        overlap[place], overlap[:, component] = -1, -1
+    return order
+
+
+def reordered(parameters: _Parameters, order: list[int]) -> _Parameters:
+    kind, weights, means, whiteners = parameters
+    return kind, weights[order], means[order], whiteners if kind == "tied" else whiteners[order]

@@ -1,0 +1,93 @@
+//! The EM loop: from a start to the optimum above it.
+
+use super::accelerate::{Accelerator, Proposal};
+use super::maximize::maximize;
+use super::{Fixed, Floor, Mixture, Source, Statistics, Wanted};
+use crate::{Result, Runtime};
+
+#[derive(Clone, Copy)]
+pub struct Stopping {
+    /// The gain in mean log-likelihood below which a climb has converged.
+    pub tolerance: f64,
+    pub max_iterations: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub stopping: Stopping,
+    pub accelerate: bool,
+    pub fixed: Fixed,
+    pub floor: &'a Floor,
+    /// Whether each iteration is reported.
+    pub watched: bool,
+}
+
+/// Where a climb ended.
+#[derive(Clone)]
+pub struct Summit {
+    pub mixture: Mixture,
+    /// The mean log-likelihood and the ambiguity of `mixture` itself.
+    pub log_likelihood: f64,
+    pub ambiguity: f64,
+    /// The statistics from which `mixture` was made.
+    pub statistics: Statistics,
+    /// The mean log-likelihood after each iteration.
+    pub history: Vec<f64>,
+    pub converged: bool,
+    pub accelerator: Accelerator,
+}
+
+/// An extrapolated step is kept only if it loses no likelihood, and the last step is plain EM.
+/// The climb has converged once both the last gain and the estimate of all further gain are
+/// under the tolerance.
+pub fn climb(
+    source: &dyn Source,
+    mut mixture: Mixture,
+    mut accelerator: Accelerator,
+    rules: Rules,
+    runtime: &Runtime,
+) -> Result<Summit> {
+    let Stopping { tolerance, max_iterations } = rules.stopping;
+    let mut statistics = source.statistics(&mixture, Wanted::Moments, runtime)?;
+    let (mut log_likelihood, mut ambiguity) = (statistics.log_likelihood(), statistics.ambiguity());
+    let (mut history, mut last_gain, mut converged) = (Vec::new(), f64::INFINITY, false);
+
+    while !converged && history.len() < max_iterations {
+        let update = maximize(&mixture, &statistics, rules.fixed, rules.floor, runtime)?;
+        let Proposal { gain_left, leap } = match rules.accelerate {
+            true => accelerator.propose(&mixture, &update, rules.floor, runtime)?,
+            false => Proposal { gain_left: 0.0, leap: None },
+        };
+        converged = last_gain.abs() < tolerance && gain_left < tolerance;
+        let is_last = converged || history.len() + 1 == max_iterations;
+
+        let mut landing = None;
+        if let Some(leap) = leap.filter(|_| !is_last) {
+            let there = source.statistics(&leap, Wanted::Moments, runtime)?;
+            if there.log_likelihood() >= log_likelihood {
+                accelerator.succeed();
+                landing = Some((leap, there));
+            } else {
+                accelerator.fail();
+            }
+        }
+        let wanted = if is_last { Wanted::Likelihood } else { Wanted::Moments };
+        let reached;
+        (reached, mixture) = match landing {
+            Some((leap, there)) => (there, leap),
+            None => (source.statistics(&update, wanted, runtime)?, update),
+        };
+        last_gain = reached.log_likelihood() - log_likelihood;
+        (log_likelihood, ambiguity) = (reached.log_likelihood(), reached.ambiguity());
+        history.push(log_likelihood);
+        if !is_last {
+            statistics = reached;
+        }
+        if rules.watched {
+            let total = if is_last { history.len() } else { max_iterations };
+            runtime.report(history.len(), total, log_likelihood)?;
+        }
+        runtime.check()?;
+    }
+    Ok(Summit { mixture, log_likelihood, ambiguity, statistics, history, converged, accelerator })
+}

@@ -1,0 +1,143 @@
+//! Components whose likelihood means nothing.
+//!
+//! The likelihood grows without bound as a component shrinks onto a few rows or onto repeated
+//! values. Such a mixture is therefore judged by the likelihood that it has once those components
+//! are as wide as the others, and with a handicap.
+
+use super::maximize::{covariance, maximize};
+use super::{Covariance, Fixed, Floor, Mixture, Sample, Source, Statistics, Survey, Wanted};
+use crate::{Result, Runtime};
+
+/// A flawed mixture wins only by this much mean log-likelihood: when each sound one misses a
+/// whole cluster.
+const HANDICAP: f64 = 0.1;
+/// A deviation under this share of the usual one is thin.
+const THIN: f64 = 0.06;
+/// A thin component is believed once it has this many times the rows that fix a covariance.
+const BELIEVED: f64 = 5.0;
+
+/// What is known of the data as a whole.
+pub struct Judge {
+    pub floor: Floor,
+    /// The columns that are constant, or that the columns before them determine.
+    pub redundant: Vec<bool>,
+    /// One component for all rows.
+    overall: Mixture,
+    observations: f64,
+    fixed: Fixed,
+}
+
+#[derive(Clone, Default)]
+pub struct Flaws {
+    /// The components that only the floor keeps from shrinking further.
+    pub collapsed: Vec<usize>,
+    /// The components that hold under half a row.
+    pub empty: Vec<usize>,
+    /// The mixture with its collapsed and spurious components widened, if it has any.
+    pub widened: Option<Mixture>,
+}
+
+impl Judge {
+    pub fn new(
+        covariance: Covariance,
+        fixed: Fixed,
+        survey: &Survey,
+        sample: &Sample,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let floor = Floor::relative(covariance, survey, sample)?;
+        let start = Mixture::around(covariance, survey.means(), &survey.scales());
+        let statistics = sample.statistics(&start, Wanted::Moments, runtime)?;
+        let overall = maximize(&start, &statistics, Fixed::default(), &floor, runtime)?;
+        let mut redundant = raised(&start, &statistics, 0, Fixed::default(), &floor);
+        for (redundant, column) in redundant.iter_mut().zip(&survey.columns) {
+            *redundant |= column.variance == 0.0 && covariance != Covariance::Spherical;
+        }
+        Ok(Self { floor, redundant, overall, observations: survey.observations(), fixed })
+    }
+
+    /// `statistics` are those from which `mixture` was made.
+    pub fn inspect(
+        &self,
+        mixture: &Mixture,
+        statistics: &Statistics,
+        runtime: &Runtime,
+    ) -> Result<Flaws> {
+        let (dim, is_tied) = (mixture.dim, mixture.covariance == Covariance::Tied);
+        let rows = |k: usize| statistics.moments(k).0 / statistics.weight() * self.observations;
+        let empty = (0..mixture.count()).filter(|k| rows(*k) < 0.5).collect();
+        let mut flaws = Flaws { empty, ..Flaws::default() };
+        if self.fixed.covariances {
+            return Ok(flaws);
+        }
+        let find = |group| Ok(raised(mixture, statistics, group, self.fixed, &self.floor));
+        let raised = runtime.map(0..mixture.groups(), mixture.algebra_cost(), find)?;
+        let free_columns = || (0..dim).filter(|column| !self.redundant[*column]);
+        let needed =
+            1.5 + if mixture.covariance.is_diagonal() { 1 } else { free_columns().count() } as f64;
+
+        for column in free_columns() {
+            let sound = (0..mixture.groups()).filter(|group| !raised[*group][column]);
+            let usual = pooled_deviation(mixture, sound, column);
+            let usual = usual.unwrap_or(self.overall.deviation(0, column));
+            for group in 0..mixture.groups() {
+                let rows = if is_tied { self.observations } else { rows(group) };
+                let is_thin = mixture.deviation(group, column) < THIN * usual;
+                let is_spurious = rows < needed || (is_thin && rows < BELIEVED * needed);
+                if raised[group][column] || (is_spurious && mixture.count() > 1) {
+                    flaws
+                        .widened
+                        .get_or_insert_with(|| mixture.clone())
+                        .widen(group, column, usual);
+                }
+            }
+        }
+        let is_collapsed =
+            |k: &usize| free_columns().any(|column| raised[k % raised.len()][column]);
+        flaws.collapsed = (0..mixture.count()).filter(is_collapsed).collect();
+        Ok(flaws)
+    }
+}
+
+impl Flaws {
+    /// The mean log-likelihood by which a mixture with these flaws competes.
+    pub fn merit(
+        &self,
+        log_likelihood: f64,
+        source: &dyn Source,
+        runtime: &Runtime,
+    ) -> Result<f64> {
+        let Some(widened) = &self.widened else { return Ok(log_likelihood) };
+        let fair = source.statistics(widened, Wanted::Likelihood, runtime)?.log_likelihood();
+        Ok(fair.min(log_likelihood) - HANDICAP)
+    }
+}
+
+/// The root of the mean variance of a column in some components, unless they weigh nothing.
+pub fn pooled_deviation(
+    mixture: &Mixture,
+    components: impl Iterator<Item = usize>,
+    column: usize,
+) -> Option<f64> {
+    let (mut sum, mut total) = (0.0, 0.0);
+    for k in components {
+        sum += mixture.weights[k] * mixture.deviation(k, column).powi(2);
+        total += mixture.weights[k];
+    }
+    (total > 1e-100).then(|| (sum / total).sqrt())
+}
+
+/// The columns in which a covariance of the statistics lies under the floor.
+fn raised(
+    mixture: &Mixture,
+    statistics: &Statistics,
+    group: usize,
+    fixed: Fixed,
+    floor: &Floor,
+) -> Vec<bool> {
+    let mut raised = vec![false; mixture.dim];
+    if let Some(covariance) = covariance(mixture, statistics, group, fixed) {
+        floor.whiten(covariance, |column| raised[column] = true);
+    }
+    raised
+}

@@ -1,0 +1,187 @@
+//! The E step on a tile: how likely each row is, and which components it belongs to.
+
+use std::f64::consts::TAU;
+use std::sync::OnceLock;
+
+use super::distances::{self, Centred, LOWEST, Packed};
+use super::gaps::{Gaps, Precisions};
+use super::{NARROW, abreast};
+use crate::mixture::rows::{Strip, Tile};
+use crate::mixture::{Covariance, Mixture, triangle};
+use crate::simd::exponential::{exp2, log2};
+use crate::simd::*;
+use crate::{Result, Runtime, dispatch, ensure};
+
+/// About the nanoseconds that an EM pass spends on a row (the `mixture` bench).
+pub fn row_cost(covariance: Covariance, count: usize, dim: usize) -> f64 {
+    let products = if covariance.is_diagonal() { 0.0 } else { 0.02 * (dim * dim) as f64 };
+    0.4 * (1 + dim) as f64 + count as f64 * (0.4 + 0.08 * dim as f64 + products)
+}
+
+/// A mixture, made ready for the kernels.
+pub struct Density<'a> {
+    pub mixture: &'a Mixture,
+    pub row_cost: f64,
+    /// The score of each component at its mean.
+    peaks: Vec<f64>,
+    /// The whiteners, if they are triangular and wide.
+    packed: Vec<Packed>,
+    /// With one wide whitener for all, rows are whitened once and compared with these means.
+    whitened_means: Vec<f64>,
+    precisions: OnceLock<Precisions>,
+}
+
+impl<'a> Density<'a> {
+    pub fn new(mixture: &'a Mixture, columns: usize) -> Result<Self> {
+        let (dim, count) = (mixture.dim, mixture.count());
+        ensure!(columns == dim, "X has {columns} columns; give the mixture's {dim}");
+        let peak = |k: usize| {
+            let volume: f64 = (0..dim).map(|column| mixture.deviation(k, column).log2()).sum();
+            (mixture.weights[k].log2() - volume - 0.5 * dim as f64 * TAU.log2()).max(LOWEST)
+        };
+        let (mut packed, mut whitened_means) = (Vec::new(), Vec::new());
+        if dim > NARROW && !mixture.covariance.is_diagonal() {
+            packed.extend(mixture.whiteners.chunks(dim * dim).map(|it| Packed::new(it, dim)));
+        }
+        if packed.len() == 1 && count > 1 {
+            for mean in mixture.means.chunks(dim) {
+                let gap: Vec<_> = mean.iter().zip(mixture.mean(0)).map(|(a, b)| a - b).collect();
+                whitened_means
+                    .extend(mixture.whiteners.chunks(dim).map(|it| triangle::dot(it, &gap)));
+            }
+        }
+        let (peaks, row_cost) =
+            ((0..count).map(peak).collect(), row_cost(mixture.covariance, count, dim));
+        Ok(Self { mixture, row_cost, peaks, packed, whitened_means, precisions: OnceLock::new() })
+    }
+
+    /// Only missing values need these, so they are made on first use.
+    pub fn precisions(&self, runtime: &Runtime) -> Result<&Precisions> {
+        if let Some(precisions) = self.precisions.get() {
+            return Ok(precisions);
+        }
+        let precisions = Precisions::of(self.mixture, runtime)?;
+        Ok(self.precisions.get_or_init(|| precisions))
+    }
+
+    /// [`Runtime::check`], if a tile takes long enough to need it.
+    pub fn check(&self, runtime: &Runtime) -> Result<()> {
+        if self.row_cost > 5e3 { runtime.check() } else { Ok(()) }
+    }
+
+    fn score(&self, tile: &Tile, k: usize, scores: &mut Strip) {
+        let (mixture, peak) = (self.mixture, self.peaks[k]);
+        let data = centred(tile, mixture.mean(k));
+        match self.packed.get(k).or(self.packed.first()) {
+            Some(packed) => distances::wide(data, packed, peak, scores),
+            None if mixture.entries() < mixture.dim * mixture.dim => {
+                distances::diagonal(data, mixture.whitener(k), peak, scores);
+            }
+            None => distances::narrow(data, mixture.whitener(k), peak, scores),
+        }
+    }
+}
+
+pub fn centred<'a>(tile: &'a Tile, mean: &'a [f64]) -> Centred<'a> {
+    Centred { columns: &tile.columns, rows: tile.padded, mean }
+}
+
+/// The results for one tile, with the room to work them out.
+pub struct Posterior<'a> {
+    density: &'a Density<'a>,
+    /// For each component its scores, which [`Self::normalize`] turns into its shares of the rows.
+    pub shares: Vec<Strip>,
+    /// The best score of each row.
+    pub best: Strip,
+    /// What the other components add to that for the logarithm to base 2 of the row's density.
+    pub rest: Strip,
+    pub gaps: Gaps,
+    whitened: Vec<Strip>,
+}
+
+impl<'a> Posterior<'a> {
+    pub fn new(density: &'a Density) -> Self {
+        let shares = vec![Strip::ZERO; density.mixture.count()];
+        let (gaps, whitened) = Default::default();
+        Self { density, shares, best: Strip::ZERO, rest: Strip::ZERO, gaps, whitened }
+    }
+
+    pub fn score(&mut self, tile: &mut Tile, runtime: &Runtime) -> Result<()> {
+        let density = self.density;
+        self.gaps.find(tile);
+        if tile.has_gaps {
+            self.gaps.estimate(tile, density.precisions(runtime)?, runtime)?;
+        } else if !density.whitened_means.is_empty() {
+            return self.score_tied(tile, runtime);
+        }
+        for (k, scores) in self.shares.iter_mut().enumerate() {
+            density.check(runtime)?;
+            self.gaps.fill(tile, k);
+            density.score(tile, k, scores);
+            self.gaps.marginalize(scores, k);
+        }
+        Ok(())
+    }
+
+    fn score_tied(&mut self, tile: &Tile, runtime: &Runtime) -> Result<()> {
+        let Density { mixture, peaks, packed, whitened_means, .. } = self.density;
+        self.whitened.resize(mixture.dim, Strip::ZERO);
+        distances::whiten(centred(tile, mixture.mean(0)), &packed[0], &mut self.whitened);
+        let ones = vec![1.0; mixture.dim];
+        for (k, mean) in whitened_means.chunks(mixture.dim).enumerate() {
+            let data = Centred { columns: &self.whitened, rows: tile.padded, mean };
+            distances::diagonal(data, &ones, peaks[k], &mut self.shares[k]);
+        }
+        self.density.check(runtime)
+    }
+
+    /// Shares out the weight of each row.
+    pub fn normalize(&mut self, tile: &Tile) {
+        dispatch!(simd => softmax(simd, tile, &mut self.shares, &mut self.best, &mut self.rest));
+    }
+}
+
+#[inline(always)]
+fn softmax<S: Simd>(
+    simd: S,
+    tile: &Tile,
+    shares: &mut [Strip],
+    best: &mut Strip,
+    rest: &mut Strip,
+) {
+    let (lanes, breadth) = (S::f64s::LEN, abreast::<S>());
+    let groups = || (0..tile.padded).step_by(breadth * lanes);
+    for row in groups() {
+        let mut highest = [S::f64s::splat(simd, f64::MIN); 4];
+        for scores in &*shares {
+            for v in 0..breadth {
+                highest[v] = highest[v].max(scores.load(simd, row + v * lanes));
+            }
+        }
+        let mut sums = [S::f64s::splat(simd, 0.0); 4];
+        for scores in &mut *shares {
+            for v in 0..breadth {
+                let odds = exp2(simd, scores.load(simd, row + v * lanes) - highest[v]);
+                scores.store(simd, row + v * lanes, odds);
+                sums[v] += odds;
+            }
+        }
+        for v in 0..breadth {
+            best.store(simd, row + v * lanes, highest[v]);
+            rest.store(simd, row + v * lanes, sums[v]);
+        }
+    }
+    for row in groups() {
+        let mut factors = [S::f64s::splat(simd, 0.0); 4];
+        for v in 0..breadth {
+            let sum = rest.load(simd, row + v * lanes);
+            factors[v] = tile.weights.load(simd, row + v * lanes) / sum;
+            rest.store(simd, row + v * lanes, log2(simd, sum));
+        }
+        for odds in &mut *shares {
+            for v in 0..breadth {
+                odds.store(simd, row + v * lanes, odds.load(simd, row + v * lanes) * factors[v]);
+            }
+        }
+    }
+}

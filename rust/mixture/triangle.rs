@@ -1,0 +1,125 @@
+//! Lower triangular matrices, stored square and row by row.
+//!
+//! An EM step needs a few of these operations for each component, mostly on matrices so small that
+//! a library's set-up would cost more than the arithmetic.
+
+use crate::dispatch;
+
+/// `target += factor * source`, as far as the shorter of the two reaches.
+#[inline(always)]
+pub fn add_multiple(target: &mut [f64], factor: f64, source: &[f64]) {
+    for (target, source) in target.iter_mut().zip(source) {
+        *target += factor * source;
+    }
+}
+
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+#[inline(always)]
+fn row(matrix: &[f64], dim: usize, index: usize) -> &[f64] {
+    &matrix[index * dim..][..=index]
+}
+
+fn transposed(matrix: &[f64], dim: usize) -> Vec<f64> {
+    let mut result = vec![0.0; dim * dim];
+    for (i, line) in result.chunks_exact_mut(dim).enumerate() {
+        line.iter_mut().enumerate().for_each(|(j, entry)| *entry = matrix[j * dim + i]);
+    }
+    result
+}
+
+/// `L` with `L Lᵀ = matrix`, of which the lower half is read. `pivot(column, value)` may raise each
+/// squared diagonal entry of `L`, which adds as much to the diagonal of `matrix`.
+pub fn cholesky(matrix: &[f64], dim: usize, pivot: &mut dyn FnMut(usize, f64) -> f64) -> Vec<f64> {
+    let mut upper = transposed(matrix, dim);
+    dispatch!(_ => for j in 0..dim {
+        let (done, rest) = upper.split_at_mut(j * dim);
+        let (zeros, line) = rest[..dim].split_at_mut(j);
+        for above in done.chunks_exact(dim) {
+            add_multiple(line, -above[j], &above[j..]);
+        }
+        let root = pivot(j, line[0]).sqrt();
+        line.iter_mut().for_each(|entry| *entry /= root);
+        line[0] = root;
+        zeros.fill(0.0);
+    });
+    transposed(&upper, dim)
+}
+
+/// `a b`.
+pub fn product(a: &[f64], b: &[f64], dim: usize) -> Vec<f64> {
+    let mut result = vec![0.0; dim * dim];
+    dispatch!(_ => for (i, line) in result.chunks_exact_mut(dim).enumerate() {
+        for j in 0..=i {
+            add_multiple(line, a[i * dim + j], row(b, dim, j));
+        }
+    });
+    result
+}
+
+/// `matrixᵀ matrix`, both halves of it.
+pub fn gram(matrix: &[f64], dim: usize) -> Vec<f64> {
+    let mut result = vec![0.0; dim * dim];
+    dispatch!(_ => for (i, line) in result.chunks_exact_mut(dim).enumerate() {
+        for j in i..dim {
+            add_multiple(line, matrix[j * dim + i], row(matrix, dim, j));
+        }
+    });
+    result
+}
+
+/// `matrix matrixᵀ`, both halves of it.
+pub fn outer_gram(matrix: &[f64], dim: usize) -> Vec<f64> {
+    // Mirrored in the other diagonal, the matrix is still lower triangular, and this is its `gram`.
+    let mut mirrored = transposed(matrix, dim);
+    mirrored.reverse();
+    let mut result = gram(&mirrored, dim);
+    result.reverse();
+    result
+}
+
+/// `a b⁻¹`.
+pub fn quotient(mut a: Vec<f64>, b: &[f64], dim: usize) -> Vec<f64> {
+    dispatch!(_ => for (i, line) in a.chunks_exact_mut(dim).enumerate() {
+        for j in (0..=i).rev() {
+            let entry = line[j] / b[j * dim + j];
+            line[j] = entry;
+            add_multiple(&mut line[..j], -entry, row(b, dim, j));
+        }
+    });
+    a
+}
+
+pub fn inverse(matrix: &[f64], dim: usize) -> Vec<f64> {
+    let mut identity = vec![0.0; dim * dim];
+    identity.iter_mut().step_by(dim + 1).for_each(|entry| *entry = 1.0);
+    quotient(identity, matrix, dim)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FACTOR: [f64; 9] = [2.0, 0.0, 0.0, 1.0, 4.0, 0.0, -3.0, 2.0, 0.5];
+
+    #[test]
+    fn the_factor_is_found_from_the_lower_half() {
+        let matrix = [4.0, 99.0, 99.0, 2.0, 17.0, 99.0, -6.0, 5.0, 13.25];
+        assert_eq!(cholesky(&matrix, 3, &mut |_, pivot| pivot), FACTOR);
+    }
+
+    #[test]
+    fn a_singular_matrix_takes_the_raised_pivot() {
+        let factor = cholesky(&[1.0, 1.0, 1.0, 1.0], 2, &mut |_, pivot| pivot.max(0.25));
+        assert_eq!(factor, [1.0, 0.0, 1.0, 0.5]);
+    }
+
+    #[test]
+    fn the_inverse_undoes_the_product() {
+        let square = product(&FACTOR, &FACTOR, 3);
+        assert_eq!(product(&square, &inverse(&FACTOR, 3), 3), FACTOR);
+    }
+}
