@@ -14,6 +14,16 @@ pub enum Error {
     Cancelled,
 }
 
+impl Error {
+    /// Says in which item of a batch the bad input lies.
+    pub fn within(self, item: &str) -> Self {
+        match self {
+            Self::Invalid(message) => Self::Invalid(format!("{item}: {message}")),
+            other => other,
+        }
+    }
+}
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// An [`Error::Invalid`] with a formatted message.

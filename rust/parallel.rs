@@ -5,7 +5,7 @@
 //! global one would hang after `fork`.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
@@ -35,6 +35,7 @@ pub struct Runtime<'a> {
     caller: ThreadId,
     last_poll: Mutex<Instant>,
     busy: AtomicBool,
+    muted: AtomicBool,
     cancelled: AtomicBool,
 }
 
@@ -54,6 +55,7 @@ impl<'a> Runtime<'a> {
             caller: thread::current().id(),
             last_poll: Mutex::new(Instant::now()),
             busy: AtomicBool::new(false),
+            muted: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
         }
     }
@@ -91,7 +93,7 @@ impl<'a> Runtime<'a> {
 
     /// Shows progress, if anyone is watching, and then does [`Self::check`].
     pub fn report(&self, done: usize, total: usize, value: f64) -> Result<()> {
-        if let Some(monitor) = self.monitor_here() {
+        if let Some(monitor) = self.monitor_here().filter(|_| !self.muted.load(Relaxed)) {
             monitor.report(done, total, value)?;
         }
         self.check()
@@ -142,6 +144,28 @@ impl<'a> Runtime<'a> {
         task: impl Fn(I) -> Result<()> + Sync,
     ) -> Result<()> {
         self.map(items, nanoseconds, task).map(drop)
+    }
+
+    /// [`Self::map`] that reports the items done, in place of the tasks' own progress.
+    pub fn map_reporting<I, T: Send>(
+        &self,
+        items: impl IntoIterator<Item = I, IntoIter: ExactSizeIterator + Send>,
+        nanoseconds: f64,
+        task: impl Fn(I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let items = items.into_iter();
+        let (total, done) = (items.len(), AtomicUsize::new(0));
+        let show = |done| {
+            self.monitor_here().map_or(Ok(()), |monitor| monitor.report(done, total, f64::NAN))
+        };
+        self.muted.store(true, Relaxed);
+        let results = self.map(items, nanoseconds, |item| {
+            let result = task(item)?;
+            show(done.fetch_add(1, Relaxed) + 1)?;
+            Ok(result)
+        });
+        self.muted.store(false, Relaxed);
+        results.and_then(|results| show(total).map(|()| results))
     }
 
     /// Repeats `step` on up to `count` threads, this one included, until it returns false.

@@ -1,0 +1,155 @@
+"""The search for several structures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from .._arguments import Floats, Seed, integer, jobs
+from .._errors import ConvergenceWarning, warn
+from .._progress import progress
+from ._custom import Custom
+from ._model import Data, Model
+from ._results import RansacResult, Structures
+from ._search import Settings, or_none, ranks, search, settings
+from ._session import Session, as_rows, count_rows, each
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+P = TypeVar("P")
+
+FRINGE = 2.0
+"""Rows within this many thresholds of a model are its noise, and seed no further model."""
+
+
+def ransac_multi(
+    data: Data,
+    model: Model[P] | Custom,
+    threshold: float | None = None,
+    max_models: int | None = None,
+    *,
+    confidence: float = 0.999,
+    max_trials: int | None = None,
+    inlier_ratio: float | None = None,
+    min_inliers: int | None = None,
+    quality: ArrayLike | None = None,
+    is_valid: Callable[[P], object] | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> Structures[P]:
+    """Find several structures of one kind, such as the planes of a point cloud.
+
+    It takes the strongest structure out of the data again and again, until chance explains what
+    is left, a structure falls under ``min_inliers``, or there are ``max_models``. A custom model
+    has no test of chance, so it needs one of those two. Each row then goes to its nearest model
+    within the threshold, and the models are refitted. The other options are those of `ransac`.
+
+    >>> x = np.arange(50)
+    >>> points = np.r_[np.c_[x, 2 * x], np.c_[x, 200 - x][:30]]
+    >>> iurs.ransac_multi(points, iurs.models.Line(), 0.1)
+    Structures(2 models with [50, 30] rows, 0 outliers)
+    """
+    plan = settings(
+        model, threshold, confidence, max_trials, inlier_ratio, min_inliers, random_state
+    )
+    if isinstance(model, Custom) and max_models is None and min_inliers is None:
+        raise ValueError("a Custom model has no test of chance; give max_models or min_inliers")
+    limit = math.inf if max_models is None else integer(max_models, "max_models", 1)
+    scene = _Scene(data, model, plan, ranks(quality), is_valid, jobs(n_jobs))
+
+    found: list[RansacResult[P]] = []
+    left = np.arange(scene.rows)
+    with progress(verbose, "structures", "rows left") as report:
+        while len(found) < limit and (result := scene.next_structure(left, len(found))):
+            found.append(result)
+            left = left[~(scene.residuals(result.parameters, left) <= FRINGE * plan.threshold)]
+            if report:
+                report(len(found), max_models or len(found), len(left))
+    models, labels = scene.settle([result.parameters for result in found])
+    converged = all(result.converged for result in found)
+    if not converged:
+        warn(
+            f"RANSAC reached max_trials={plan.max_trials}, so a structure may be missed or poorly "
+            "fitted; raise max_trials, or give quality",
+            ConvergenceWarning,
+        )
+    return Structures(models, labels, converged)
+
+
+class _Scene(Generic[P]):
+    """The data and the options, for searches among some of the rows."""
+
+    def __init__(
+        self,
+        data: Any,
+        model: Model[P] | Custom,
+        plan: Settings,
+        quality: Floats | None,
+        is_valid: Callable[[P], object] | None,
+        n_jobs: int | None,
+    ) -> None:
+        if isinstance(model, Custom):
+            self.data, self.sample_size = as_rows(data), model.sample_size
+        else:
+            arrays = model._arrays(data)
+            self.data = arrays[0] if arrays[1] is None else arrays
+            self.sample_size = model._sample_size(arrays)
+        self.rows = count_rows(self.data)
+        if quality is not None and len(quality) != self.rows:
+            raise ValueError(
+                f"quality has {len(quality)} values for {self.rows} rows; give one a row"
+            )
+        self.model, self.plan, self.quality = model, plan, quality
+        self.is_valid, self.n_jobs = is_valid, n_jobs
+        # Any few rows left over fit some model, so the usual exceptions for small data do not hold.
+        self.least = 2 * self.sample_size + 1 if plan.min_inliers is None else plan.min_inliers
+
+    def next_structure(self, rows: NDArray[np.intp], index: int) -> RansacResult[P] | None:
+        result = self._search(rows, self.plan._replace(seed=self.plan.seed ^ index))
+        return result if result and result.n_inliers >= self.least else None
+
+    def residuals(self, parameters: P, rows: NDArray[np.intp] | None = None) -> Floats:
+        data = self.data if rows is None else self._take(rows)
+        if not isinstance(self.model, Custom):
+            return self.model.residuals(data, parameters)
+        session = Session(data, self.model, None)
+        verdicts = session.judge(session.group(parameters), [0], None).ravel()
+        return np.abs(verdicts) if session.has_residuals else np.where(verdicts, 0.0, np.inf)
+
+    def settle(self, models: list[P]) -> tuple[list[P], NDArray[np.intp]]:
+        """Trade rows between the models, since an early one has taken rows of later ones."""
+        labels = self._label(models)
+        refits = not isinstance(self.model, Custom) or self.model.refit is not None
+        plan = self.plan._replace(min_inliers=self.least, inlier_ratio=None, max_trials=100)
+        for _ in range(5 if refits and len(models) > 1 else 0):
+            fits = (self._search(np.flatnonzero(labels == k), plan) for k in range(len(models)))
+            models = [fit.parameters for fit in fits if fit]
+            before, labels = labels, self._label(models)
+            if np.count_nonzero(labels != before) <= self.rows // 1000:
+                break
+        sizes = np.bincount(labels + 1, minlength=len(models) + 1)[1:]
+        models = [models[k] for k in np.argsort(-sizes, kind="stable") if sizes[k] >= self.least]
+        return models, self._label(models)
+
+    def _label(self, models: list[P]) -> NDArray[np.intp]:
+        labels = np.full(self.rows, -1)
+        nearest = np.full(self.rows, math.nextafter(self.plan.threshold, math.inf))
+        for index, parameters in enumerate(models):
+            residuals = self.residuals(parameters)
+            labels[residuals < nearest] = index
+            np.fmin(nearest, residuals, out=nearest)
+        return labels
+
+    def _take(self, rows: NDArray[np.intp]) -> Any:
+        return each(self.data, lambda array: array.take(rows, 0))
+
+    def _search(self, rows: NDArray[np.intp], plan: Settings) -> RansacResult[P] | None:
+        quality = None if self.quality is None else self.quality[rows]
+        arguments = self._take(rows), self.model, plan, quality, self.is_valid, self.n_jobs, None
+        found = or_none(search, *arguments)
+        return found[0] if found else None

@@ -1,0 +1,60 @@
+"""What `iurs.ransac` can fit. A model says what to fit, and holds no fitted state."""
+
+from ._ransac._custom import Custom, from_skimage
+from ._ransac._maps import (
+    AbsolutePose,
+    Affine,
+    CameraPose,
+    Essential,
+    Fundamental,
+    Homography,
+    RelativePose,
+    Rigid,
+    Similarity,
+    Translation,
+)
+from ._ransac._model import Model
+from ._ransac._primitives import (
+    Circle,
+    Cylinder,
+    CylinderParameters,
+    Ellipse,
+    EllipseParameters,
+    Line,
+    Linear,
+    LinearParameters,
+    LineParameters,
+    Plane,
+    PlaneParameters,
+    Sphere,
+    SphereParameters,
+)
+
+__all__ = [
+    "AbsolutePose",
+    "Affine",
+    "CameraPose",
+    "Circle",
+    "Custom",
+    "Cylinder",
+    "CylinderParameters",
+    "Ellipse",
+    "EllipseParameters",
+    "Essential",
+    "Fundamental",
+    "Homography",
+    "Line",
+    "LineParameters",
+    "Linear",
+    "LinearParameters",
+    "Model",
+    "Plane",
+    "PlaneParameters",
+    "RelativePose",
+    "Rigid",
+    "Similarity",
+    "Sphere",
+    "SphereParameters",
+    "Translation",
+    "from_skimage",
+]

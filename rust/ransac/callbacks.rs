@@ -1,0 +1,272 @@
+//! RANSAC with the caller's own model.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::inliers::Inliers;
+use super::rejection::{Background, Rejection};
+use super::sampling::{Sampler, shuffled};
+use super::search::{
+    Attempt, Bar, Batch, Options, Outcome, Pace, Problem, Scored, Search, Support,
+};
+use crate::rng::Rng;
+use crate::{Result, Runtime, dispatch};
+
+/// A call costs about as much as this many rows, so none gets fewer.
+const FEWEST_ROWS: usize = 192;
+/// The most residuals asked for in one call.
+const MOST_VALUES: usize = 1 << 17;
+
+/// What a callback says of some rows under one model.
+#[derive(Clone, Copy)]
+pub enum Verdicts<'a> {
+    /// Not zero for an inlier.
+    Inliers(&'a [u8]),
+    Residuals(&'a [f64]),
+}
+
+#[derive(Clone, Copy)]
+pub struct Traits {
+    pub rows: usize,
+    pub sample_size: usize,
+    /// Whether the callbacks take many samples and models at once.
+    pub vectorized: bool,
+    /// Whether the verdicts are residuals, which may be asked for a few rows at a time.
+    pub has_residuals: bool,
+    pub has_refit: bool,
+}
+
+pub trait Callbacks: Sync {
+    type Model: Clone + Send;
+
+    fn traits(&self) -> Traits;
+    /// A model for each sample, or `None` where it is degenerate.
+    fn fit(&self, samples: &[u32]) -> Result<Vec<Option<Self::Model>>>;
+    /// Sets the order of the rows in which `part` counts.
+    fn shuffle(&self, order: &[u32]) -> Result<()>;
+    /// Calls `visit` for each model, with its verdicts on a part of the rows or on all of them.
+    fn judge(
+        &self,
+        models: &[Self::Model],
+        part: Option<Range<usize>>,
+        visit: &mut dyn FnMut(Verdicts),
+    ) -> Result<()>;
+    fn refit(&self, rows: &[u32]) -> Result<Option<Self::Model>>;
+    fn is_valid(&self, model: &Self::Model) -> Result<bool>;
+}
+
+/// Finds the model with the most support. It calls back on the calling thread only.
+pub fn ransac_callbacks<C: Callbacks>(
+    callbacks: &C,
+    options: Options,
+    runtime: &Runtime,
+) -> Result<Outcome<C::Model>> {
+    let traits @ Traits { rows, sample_size, .. } = callbacks.traits();
+    options.check(rows)?;
+    if rows < sample_size {
+        return Ok(Outcome::nothing(sample_size, &options));
+    }
+    let sampler = match options.quality {
+        Some(quality) => Sampler::progressive(rows, sample_size, |row| quality[row], options.seed),
+        None => Sampler::uniform(rows, sample_size),
+    };
+    let problem = Custom {
+        callbacks,
+        traits,
+        threshold: options.threshold,
+        shuffled: OnceLock::new(),
+        misfit: AtomicBool::new(false),
+    };
+    let outcome =
+        Search::new(&problem, sampler, sample_size, options, runtime).conclude(|best| {
+            let mut inliers = vec![false; rows];
+            best.support.inliers.unpack(&mut inliers);
+            Ok(Attempt { model: best.model.clone(), inliers, count: best.support.count })
+        })?;
+    let caveat = (problem.misfit.into_inner() && !traits.has_residuals).then_some(
+        "a model had fewer inliers than its sample has rows; check that fit and inliers agree, \
+         and that fit returns None for a degenerate sample",
+    );
+    Ok(Outcome { caveat, ..outcome })
+}
+
+struct Custom<'a, C> {
+    callbacks: &'a C,
+    traits: Traits,
+    threshold: f64,
+    shuffled: OnceLock<()>,
+    /// Whether a model has had less support than a sample.
+    misfit: AtomicBool,
+}
+
+impl<C: Callbacks> Custom<'_, C> {
+    /// The score and the count. With flags, the count is the score.
+    fn tally(&self, verdicts: Verdicts) -> (f64, usize) {
+        dispatch!(_ => match verdicts {
+            Verdicts::Inliers(flags) => {
+                let count = flags.iter().map(|&flag| u32::from(flag != 0)).sum::<u32>();
+                (f64::from(count), count as usize)
+            }
+            Verdicts::Residuals(residuals) => {
+                // Whole numbers add up in any order, which lets the compiler use lanes.
+                const UNIT: f64 = (1 << 24) as f64;
+                let (mut score, mut count, inverse) = (0, 0, self.threshold.recip());
+                for residual in residuals {
+                    let (close, share) = (residual.abs() <= self.threshold, residual * inverse);
+                    let vote = (1.0 - 0.5 * share * share) * UNIT + (1u64 << 52) as f64;
+                    score += if close { vote.to_bits() & 0xFFFF_FFFF } else { 0 };
+                    count += usize::from(close);
+                }
+                (score as f64 / UNIT, count)
+            }
+        })
+    }
+
+    fn inliers(&self, verdicts: Verdicts) -> Inliers {
+        match verdicts {
+            Verdicts::Inliers(flags) => Inliers::of(flags, |&flag| flag != 0),
+            Verdicts::Residuals(residuals) => {
+                Inliers::of(residuals, |residual| residual.abs() <= self.threshold)
+            }
+        }
+    }
+
+    /// The models that are `wanted` for their score and count on all rows.
+    fn measure(
+        &self,
+        models: Vec<C::Model>,
+        mut wanted: impl FnMut(f64, usize) -> bool,
+    ) -> Result<Vec<Scored<C::Model>>> {
+        let mut supports = Vec::with_capacity(models.len());
+        self.judge(&models, None, &mut |verdicts| {
+            let (score, count) = self.tally(verdicts);
+            supports.push(wanted(score, count).then(|| Support {
+                score,
+                count,
+                inliers: self.inliers(verdicts),
+            }));
+        })?;
+        Ok(models
+            .into_iter()
+            .zip(supports)
+            .filter_map(|(model, support)| Some(Scored { model, support: support? }))
+            .collect())
+    }
+
+    fn judge(
+        &self,
+        models: &[C::Model],
+        part: Option<Range<usize>>,
+        visit: &mut dyn FnMut(Verdicts),
+    ) -> Result<()> {
+        let rows = part.as_ref().map_or(self.traits.rows, Range::len);
+        models
+            .chunks((MOST_VALUES / rows).max(1))
+            .try_for_each(|models| self.callbacks.judge(models, part.clone(), visit))
+    }
+
+    /// The models that pass the early test on up to half of the rows.
+    fn screen(
+        &self,
+        mut models: Vec<C::Model>,
+        test: &Rejection,
+        background: &mut Background,
+        rng: &mut Rng,
+    ) -> Result<Vec<C::Model>> {
+        let rows = self.traits.rows;
+        if self.shuffled.set(()).is_ok() {
+            self.callbacks.shuffle(&shuffled(rows, rows, rng))?;
+        }
+        let (start, mut seen, mut step) = (rng.below(rows / 2), 0, self.first_look(test));
+        let mut counts = vec![0; models.len()];
+        while !models.is_empty() && seen + step <= rows / 2 {
+            let mut totals = counts.iter_mut();
+            self.judge(&models, Some(start + seen..start + seen + step), &mut |verdicts| {
+                *totals.next().expect("one visit for each model") += self.tally(verdicts).1;
+            })?;
+            (seen, step) = (seen + step, 3 * step);
+            counts
+                .iter()
+                .filter(|&&count| test.rejects(seen, count))
+                .for_each(|&count| background.add(seen, count));
+            (models, counts) = models
+                .into_iter()
+                .zip(counts)
+                .filter(|&(_, count)| !test.rejects(seen, count))
+                .unzip();
+        }
+        Ok(models)
+    }
+
+    fn first_look(&self, test: &Rejection) -> usize {
+        if self.traits.vectorized {
+            test.first_look.max(16)
+        } else {
+            (2 * test.first_look).max(FEWEST_ROWS)
+        }
+    }
+}
+
+impl<C: Callbacks> Problem for Custom<'_, C> {
+    type Model = C::Model;
+
+    fn pace(&self) -> Pace {
+        Pace { batch: if self.traits.vectorized { (16, 512) } else { (1, 1) }, cost: None }
+    }
+
+    fn promising(&self) -> f64 {
+        if self.traits.has_refit { 0.6 } else { 0.8 }
+    }
+
+    fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<C::Model>> {
+        let fits = self.callbacks.fit(samples)?;
+        let degenerate: Vec<_> = (0..fits.len()).filter(|&place| fits[place].is_none()).collect();
+        let mut survivors: Vec<_> = fits.into_iter().flatten().collect();
+        let (models, rows, mut background) =
+            (survivors.len(), self.traits.rows, Background::default());
+        let test = bar
+            .test
+            .as_ref()
+            .filter(|test| self.traits.has_residuals && 4 * self.first_look(test) <= rows);
+        if let Some(test) = test {
+            survivors = self.screen(survivors, test, &mut background, rng)?;
+        }
+        let contenders = self.measure(survivors, |score, count| {
+            self.misfit.fetch_or(count < self.traits.sample_size, Relaxed);
+            bar.admits(score, count, rows, &mut background)
+        })?;
+        Ok(Batch { contenders, degenerate, models, screened: test.is_some(), background })
+    }
+
+    fn is_valid(&self, model: &C::Model) -> Result<bool> {
+        self.callbacks.is_valid(model)
+    }
+
+    fn optimize(&self, mut best: Scored<C::Model>) -> Result<Scored<C::Model>> {
+        let rounds = if self.traits.has_refit && best.support.count >= self.traits.sample_size {
+            10
+        } else {
+            0
+        };
+        for _ in 0..rounds {
+            let Some(model) = self.callbacks.refit(&best.support.inliers.rows(usize::MAX))? else {
+                break;
+            };
+            if !self.is_valid(&model)? {
+                break;
+            }
+            let Some(refit) =
+                self.measure(vec![model], |score, _| score >= best.support.score)?.pop()
+            else {
+                break;
+            };
+            let settled = refit.support.score <= 1.001 * best.support.score;
+            best = refit;
+            if settled {
+                break;
+            }
+        }
+        Ok(best)
+    }
+}

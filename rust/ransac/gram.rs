@@ -1,0 +1,166 @@
+//! Sums of products of a model's terms over many rows, and the least-squares steps they give.
+
+use nalgebra::{DMatrix, DVector, SMatrix, SVector};
+
+use super::lanes::{Doubles, Lanes, array};
+use super::table::{BLOCK, Column};
+use crate::dispatch;
+use crate::simd::Simd;
+
+/// Where a model writes the terms of some rows. They are weighted on the way.
+pub struct Terms<'a, V: Lanes> {
+    pub(super) cells: &'a mut [Column<f64>],
+    pub(super) stride: usize,
+    pub(super) lane: usize,
+    pub(super) used: V::Mask,
+    pub(super) root_weight: V,
+}
+
+impl<V: Lanes<Scalar = f64>> Terms<'_, V> {
+    #[inline(always)]
+    pub fn put(&mut self, equation: usize, start: usize, values: &[V]) {
+        let cells = &mut self.cells[equation * self.stride + start..][..values.len()];
+        for (cell, &value) in cells.iter_mut().zip(values) {
+            (value * self.root_weight).or_zero(self.used).store(&mut cell.0[self.lane..]);
+        }
+    }
+}
+
+/// Adds up the products of terms, a tile of rows at a time. One kernel serves every model.
+pub struct Accumulator {
+    pub(super) tile: Vec<Column<f64>>,
+    stride: usize,
+    width: usize,
+    sums: Vec<[f64; 8]>,
+}
+
+impl Accumulator {
+    /// Blocks of rows to a tile: few enough that the tile stays in the first-level cache.
+    pub const TILE: usize = 8;
+
+    /// The terms of one equation, padded to whole squares of 3 or of 4.
+    #[inline(always)]
+    pub fn stride(width: usize) -> usize {
+        if width.is_multiple_of(4) { width } else { width.next_multiple_of(3) }
+    }
+
+    pub fn new((equations, width): (usize, usize)) -> Self {
+        let stride = Self::stride(width);
+        let tile = vec![Column([0.0; BLOCK]); Self::TILE * equations * stride];
+        Self { tile, stride, width, sums: vec![[0.0; 8]; stride * stride] }
+    }
+
+    /// Adds the first `cells` cells of the tile.
+    pub fn add_tile(&mut self, cells: usize) {
+        dispatch!(simd => match self.stride % 3 {
+            0 => self.add_squares::<_, 3>(simd, cells),
+            _ => self.add_squares::<_, 4>(simd, cells),
+        });
+    }
+
+    /// Goes through the upper triangle in squares of `B` by `B` sums, which stay in registers.
+    #[inline(always)]
+    fn add_squares<S: Simd, const B: usize>(&mut self, simd: S, cells: usize) {
+        let stride = self.stride;
+        for top in (0..stride).step_by(B) {
+            for left in (top..stride).step_by(B) {
+                let corner = top * stride + left;
+                let mut sums = array![i in 0..B => array![j in 0..B => Doubles::load(simd, &self.sums[corner + i * stride + j])]];
+                for terms in self.tile[..cells].chunks_exact(stride) {
+                    let (these, those) = (&terms[top..][..B], &terms[left..][..B]);
+                    for vector in 0..BLOCK / Doubles::<S>::LEN {
+                        let lane = vector * Doubles::<S>::LEN;
+                        let factors = array![j in 0..B => Doubles::load(simd, &those[j].0[lane..])];
+                        for i in 0..B {
+                            let term = Doubles::load(simd, &these[i].0[lane..]);
+                            sums[i] = array![j in 0..B => term.mul_add(factors[j], sums[i][j])];
+                        }
+                    }
+                }
+                for i in 0..B {
+                    for j in 0..B {
+                        sums[i][j].store(&mut self.sums[corner + i * stride + j]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The sums so far. The accumulator starts again from zero.
+    pub fn take(&mut self) -> Gram {
+        let mut gram = DMatrix::zeros(self.width, self.width);
+        for i in 0..self.width {
+            for j in i..self.width {
+                let sum = self.sums[i * self.stride + j].iter().sum();
+                (gram[(i, j)], gram[(j, i)]) = (sum, sum);
+            }
+        }
+        self.sums.fill([0.0; 8]);
+        Gram(gram)
+    }
+}
+
+/// `Σ w t tᵀ` over the terms `t` of all rows.
+#[derive(Clone)]
+pub struct Gram(pub DMatrix<f64>);
+
+impl Gram {
+    /// The Gauss-Newton step, where the terms are derivatives followed by the residual.
+    pub fn step(&self, fraction: f64) -> Option<DVector<f64>> {
+        let unknowns = self.0.nrows() - 1;
+        let mut normal = self.0.view((0, 0), (unknowns, unknowns)).into_owned();
+        // A direction that the rows leave open stays as it is.
+        let ridge = 1e-14 * normal.trace();
+        for i in 0..unknowns {
+            normal[(i, i)] += ridge;
+        }
+        let mut step = self.0.column(unknowns).rows(0, unknowns) * -fraction;
+        normal.cholesky()?.solve_mut(&mut step);
+        step.iter().all(|value| value.is_finite()).then_some(step)
+    }
+
+    /// [`Self::step`] with the last unknown kept within `low..=high`.
+    pub fn bounded_step(&self, fraction: f64, low: f64, high: f64) -> Option<DVector<f64>> {
+        let free = self.step(fraction)?;
+        let last = free.len() - 1;
+        let bounded = free[last].clamp(low, high);
+        if bounded == free[last] {
+            return Some(free);
+        }
+        let mut rest = self.0.clone().remove_column(last).remove_row(last);
+        for i in 0..last {
+            rest[(i, last)] += bounded / fraction * self.0[(i, last)];
+        }
+        Some(Self(rest).step(fraction)?.push(bounded))
+    }
+
+    /// The same sums for new unknowns, each of which moves the nine old ones in a direction.
+    pub fn along<const K: usize>(&self, directions: [[f64; 9]; K]) -> Self {
+        let basis = SMatrix::<f64, 9, K>::from_fn(|i, k| directions[k][i]);
+        let normal = basis.tr_mul(&(self.0.fixed_view::<9, 9>(0, 0) * basis));
+        let slope = basis.tr_mul(&self.0.fixed_view::<9, 1>(0, 9));
+        Self(DMatrix::from_fn(K + 1, K + 1, |i, j| match (i < K, j < K) {
+            (true, true) => normal[(i, j)],
+            (false, false) => self.0[(9, 9)],
+            _ => slope[i.min(j)],
+        }))
+    }
+
+    /// The mean of the `D` terms from `start`, where term 0 is the constant 1.
+    pub fn mean<const D: usize>(&self, start: usize) -> SVector<f64, D> {
+        self.0.fixed_view::<D, 1>(start, 0) / self.0[(0, 0)]
+    }
+
+    /// `Σ w (a - ā)(b - b̄)ᵀ` for the `D` terms from `a` and from `b`, where term 0 is 1.
+    pub fn scatter<const D: usize>(&self, a: usize, b: usize) -> SMatrix<f64, D, D> {
+        self.0.fixed_view::<D, D>(a, b) - self.mean::<D>(a) * self.0.fixed_view::<1, D>(0, b)
+    }
+
+    /// The directions of the least and the most spread of the `D` terms after the constant.
+    pub fn extreme_axes<const D: usize>(&self) -> Option<[[f64; D]; 2]> {
+        let scatter = DMatrix::from_column_slice(D, D, self.scatter::<D>(1, 1).as_slice());
+        let eigen = scatter.try_symmetric_eigen(f64::EPSILON, 200)?;
+        let extremes = [eigen.eigenvalues.imin(), eigen.eigenvalues.imax()];
+        Some(extremes.map(|k| std::array::from_fn(|i| eigen.eigenvectors[(i, k)])))
+    }
+}

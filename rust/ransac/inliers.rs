@@ -1,0 +1,75 @@
+//! Sets of rows, a bit for each.
+
+use super::table::BLOCK;
+
+#[derive(Clone, Default)]
+pub struct Inliers(pub Vec<u16>);
+
+impl Inliers {
+    pub fn of<T>(values: &[T], is_inlier: impl Fn(&T) -> bool) -> Self {
+        let pack = |values: &[T]| {
+            values.iter().rev().fold(0, |bits, value| bits << 1 | u16::from(is_inlier(value)))
+        };
+        Self(values.chunks(BLOCK).map(pack).collect())
+    }
+
+    /// Writes a flag for each row.
+    pub fn unpack(&self, flags: &mut [bool]) {
+        const BYTES: [[bool; 8]; 256] = {
+            let (mut bytes, mut k) = ([[false; 8]; 256], 0);
+            while k < 8 * 256 {
+                bytes[k / 8][k % 8] = (k / 8) >> (k % 8) & 1 == 1;
+                k += 1;
+            }
+            bytes
+        };
+        let mut bytes =
+            self.0.iter().flat_map(|bits| bits.to_le_bytes()).map(|byte| &BYTES[usize::from(byte)]);
+        let (whole, rest) = flags.as_chunks_mut();
+        whole.iter_mut().zip(&mut bytes).for_each(|(flags, byte)| *flags = *byte);
+        if let Some(byte) = bytes.next() {
+            rest.copy_from_slice(&byte[..rest.len()]);
+        }
+    }
+
+    pub fn contains(&self, row: u32) -> bool {
+        self.0[row as usize / BLOCK] >> (row as usize % BLOCK) & 1 == 1
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|bits| bits.count_ones() as usize).sum()
+    }
+
+    /// The first `limit` rows.
+    pub fn rows(&self, limit: usize) -> Vec<u32> {
+        let mut rows = Vec::with_capacity(limit.min(self.0.len() * BLOCK) + BLOCK);
+        for (block, &bits) in self.0.iter().enumerate() {
+            rows.extend(set_bits(bits).map(|lane| (block * BLOCK + lane) as u32));
+            if rows.len() >= limit {
+                break;
+            }
+        }
+        rows.truncate(limit);
+        rows
+    }
+
+    /// How many rows the two sets share.
+    pub fn shared(&self, other: &Self) -> usize {
+        self.0.iter().zip(&other.0).map(|(a, b)| (a & b).count_ones() as usize).sum()
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        self.0.resize(other.0.len(), 0);
+        self.0.iter_mut().zip(&other.0).for_each(|(own, bits)| *own |= bits);
+    }
+}
+
+#[inline(always)]
+pub fn set_bits(mut bits: u16) -> impl Iterator<Item = usize> {
+    (0..bits.count_ones()).map(move |_| {
+        let lowest = bits.trailing_zeros();
+        bits &= bits - 1;
+        lowest as usize
+    })
+}

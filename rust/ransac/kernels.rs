@@ -1,0 +1,315 @@
+//! The loops over rows and samples, compiled for each model and each SIMD level. All the code
+//! above them sees a model as `dyn Kernels`, and is compiled once.
+
+use super::builtin::Builtin;
+use super::data::Frame;
+use super::geometry::{Geometry, Layout, Parameters, Review, Solutions};
+use super::gram::{Accumulator, Gram, Terms};
+use super::inliers::{Inliers, set_bits};
+use super::lanes::{Doubles, Lanes, Singles};
+use super::refine::{Cost, Loss};
+use super::rejection::{Background, Rejection};
+use super::search::{Scored, Support};
+use super::table::{BLOCK, Broadcast, Column, Row, Table};
+use crate::rng::Rng;
+use crate::simd::Simd;
+use crate::{Result, dispatch};
+
+/// A built-in model, ready to run. See [`models`](super::models).
+pub trait Kernels: Send + Sync {
+    fn layout(&self) -> Layout;
+    /// Solves the samples, whose row numbers lie one after another.
+    fn solve(&self, table: &Table, samples: &[u32], solutions: &mut Solutions);
+    /// The solutions that pass the early test, which reads shuffled rows from a random start.
+    fn screen(
+        &self,
+        probe: &Probe,
+        solutions: &Solutions,
+        test: &Rejection,
+        rng: &mut Rng,
+    ) -> (Vec<usize>, Background);
+    /// The rows that vote for a model within `reach`.
+    fn support(&self, model: &[f64], table: &Table, reach: f64) -> Support;
+    /// The squared residual of each row, padding included.
+    fn squares(&self, model: &[f64], table: &Table, squares: &mut [Column<f64>]);
+    /// The rows whose squared residual is at most `limit`.
+    fn within(&self, model: &[f64], table: &Table, limit: f64) -> Inliers;
+    /// Adds the weighted terms of the rows to `sums`.
+    fn accumulate(&self, model: &[f64], table: &Table, loss: Loss, sums: &mut Accumulator) -> Cost;
+
+    fn complete(&self, solution: &[f64], sample: &[Row<f64>]) -> Option<Parameters>;
+    fn improve(&self, model: &[f64], gram: &Gram, fraction: f64) -> Option<Parameters>;
+    fn in_frame(&self, frame: &Frame) -> Box<dyn Kernels>;
+    fn moved(&self, model: &[f64], frame: &Frame) -> Parameters;
+    fn review(&self, problem: &Builtin, best: &Scored<Parameters>) -> Result<Review>;
+}
+
+/// Shuffled rows in single precision, which is enough to see that a model is hopeless.
+pub struct Probe {
+    pub table: Table<f32>,
+    pub threshold: f32,
+}
+
+impl<G: Geometry> Kernels for G {
+    fn layout(&self) -> Layout {
+        Geometry::layout(self)
+    }
+
+    fn solve(&self, table: &Table, samples: &[u32], solutions: &mut Solutions) {
+        dispatch!(simd => solve(simd, self, table, samples, solutions));
+    }
+
+    fn screen(
+        &self,
+        probe: &Probe,
+        solutions: &Solutions,
+        test: &Rejection,
+        rng: &mut Rng,
+    ) -> (Vec<usize>, Background) {
+        dispatch!(simd => screen(simd, self, probe, solutions, test, rng))
+    }
+
+    fn support(&self, model: &[f64], table: &Table, reach: f64) -> Support {
+        dispatch!(simd => support(simd, self, model, table, reach))
+    }
+
+    fn squares(&self, model: &[f64], table: &Table, squares: &mut [Column<f64>]) {
+        dispatch!(simd => {
+            let model = Broadcast::<Doubles<_>> { token: simd, values: model };
+            for (block, squares) in blocks(self, table).zip(squares) {
+                for row in vectors::<Doubles<_>>(simd, block) {
+                    self.error(model, row).value().store(&mut squares.0[row.lane..]);
+                }
+            }
+        });
+    }
+
+    fn within(&self, model: &[f64], table: &Table, limit: f64) -> Inliers {
+        let mut inliers = vec![0; table.rows.div_ceil(BLOCK)];
+        dispatch!(simd => {
+            let (model, limit) = (Broadcast::<Doubles<_>> { token: simd, values: model }, Doubles::splat(simd, limit));
+            for (block, bits) in blocks(self, table).zip(&mut inliers) {
+                for row in vectors(simd, block) {
+                    *bits |= bits_of(row, self.error(model, row).value().at_most(limit));
+                }
+            }
+        });
+        Inliers(inliers)
+    }
+
+    fn accumulate(&self, model: &[f64], table: &Table, loss: Loss, sums: &mut Accumulator) -> Cost {
+        dispatch!(simd => accumulate(simd, self, model, table, loss, sums))
+    }
+
+    fn complete(&self, solution: &[f64], sample: &[Row<f64>]) -> Option<Parameters> {
+        Geometry::complete(self, solution, sample).filter(|model| is_finite(model))
+    }
+
+    fn improve(&self, model: &[f64], gram: &Gram, fraction: f64) -> Option<Parameters> {
+        Geometry::improve(self, model, gram, fraction).filter(|model| is_finite(model))
+    }
+
+    fn in_frame(&self, frame: &Frame) -> Box<dyn Kernels> {
+        Box::new(Geometry::in_frame(self, frame))
+    }
+
+    fn moved(&self, model: &[f64], frame: &Frame) -> Parameters {
+        Geometry::moved(self, model, frame)
+    }
+
+    fn review(&self, problem: &Builtin, best: &Scored<Parameters>) -> Result<Review> {
+        Geometry::review(self, problem, best)
+    }
+}
+
+fn is_finite(model: &[f64]) -> bool {
+    model.iter().all(|value| value.is_finite())
+}
+
+/// The model's own column count is a constant, which removes the bounds checks.
+#[inline(always)]
+fn columns(geometry: &impl Geometry) -> usize {
+    let [first, second] = Geometry::layout(geometry).widths;
+    first + second
+}
+
+#[inline(always)]
+fn blocks<'a, T>(
+    geometry: &impl Geometry,
+    table: &'a Table<T>,
+) -> std::slice::ChunksExact<'a, Column<T>> {
+    table.cells.chunks_exact(columns(geometry))
+}
+
+#[inline(always)]
+fn vectors<V: Lanes>(
+    token: V::Token,
+    block: &[Column<V::Scalar>],
+) -> impl Iterator<Item = Row<'_, V>> {
+    (0..BLOCK / V::LEN).map(move |vector| Row { token, block, lane: vector * V::LEN })
+}
+
+#[inline(always)]
+fn bits_of<V: Lanes>(row: Row<V>, mask: V::Mask) -> u16 {
+    V::bits(mask) << row.lane
+}
+
+#[inline(always)]
+fn solve<S: Simd, G: Geometry>(
+    simd: S,
+    geometry: &G,
+    table: &Table,
+    samples: &[u32],
+    solutions: &mut Solutions,
+) {
+    let (size, columns, lanes) =
+        (geometry.layout().sample_size, columns(geometry), Doubles::<S>::LEN);
+    let mut gathered = vec![Column([0.0; BLOCK]); size * columns];
+    for (group, samples) in samples.chunks(size * lanes).enumerate() {
+        for (lane, sample) in samples.chunks_exact(size).enumerate() {
+            for (&row, cells) in sample.iter().zip(gathered.chunks_exact_mut(columns)) {
+                table.copy_row(row, cells, lane % BLOCK);
+            }
+        }
+        let (first, occupied) = (group * lanes, (1 << (samples.len() / size)) - 1);
+        solutions.lanes = (first, occupied);
+        let sample = Row::<Doubles<S>> { token: simd, block: &gathered[..size * columns], lane: 0 };
+        let sound = Doubles::<S>::bits(geometry.solve(sample, solutions));
+        solutions.degenerate.extend(set_bits(occupied & !sound).map(|lane| first + lane));
+    }
+}
+
+#[inline(always)]
+fn screen<S: Simd, G: Geometry>(
+    simd: S,
+    geometry: &G,
+    probe: &Probe,
+    solutions: &Solutions,
+    test: &Rejection,
+    rng: &mut Rng,
+) -> (Vec<usize>, Background) {
+    let (mut survivors, mut background) = (Vec::new(), Background::default());
+    let (columns, size) = (columns(geometry), solutions.size);
+    let total = probe.table.rows.div_ceil(BLOCK);
+    let narrow: Vec<f32> = solutions.values.iter().map(|&value| value as f32).collect();
+    // The padding would count against a model, so it is given the benefit of the doubt.
+    let padding = total * BLOCK - probe.table.rows;
+    'solutions: for (index, values) in narrow.chunks_exact(size.max(1)).enumerate() {
+        let model = Broadcast::<Singles<S>> { token: simd, values };
+        // Rounding must never reject a model, and it grows with the parameters.
+        let largest =
+            values.iter().map(|value| value.abs().to_bits()).max().map_or(0.0, f32::from_bits);
+        let limit = Singles::splat(simd, (probe.threshold + 2e-6 * (4.0 + largest)).powi(2));
+        let (mut position, mut done, mut seen, mut inliers) = (rng.below(total), 0, 0, 0);
+        let mut step = test.first_look.div_ceil(BLOCK);
+        while done + step <= total {
+            for _ in 0..step {
+                for row in vectors(simd, &probe.table.cells[position * columns..][..columns]) {
+                    let error = geometry.error(model, row);
+                    let close = error.numerator.at_most(limit * error.denominator);
+                    inliers += Singles::<S>::bits(close).count_ones() as usize;
+                }
+                position += 1;
+                if position == total {
+                    (position, seen) = (0, seen - padding as isize);
+                }
+            }
+            (done, seen) = (done + step, seen + (step * BLOCK) as isize);
+            if test.rejects(seen as usize, inliers) {
+                background.add(seen as usize, inliers);
+                continue 'solutions;
+            }
+            step = (done / 2).max(2).min(total - done).max(1);
+        }
+        survivors.push(index);
+    }
+    (survivors, background)
+}
+
+#[inline(always)]
+fn support<S: Simd, G: Geometry>(
+    simd: S,
+    geometry: &G,
+    model: &[f64],
+    table: &Table,
+    reach: f64,
+) -> Support {
+    let model = Broadcast::<Doubles<_>> { token: simd, values: model };
+    let (slope, reach) = (-(reach * reach).recip(), Doubles::splat(simd, reach));
+    let mut inliers = Inliers(vec![0; table.rows.div_ceil(BLOCK)]);
+    let k0 = super::knob(0, 0.0);
+    let mut score = reach.constant(0.0);
+    for (block, bits) in blocks(geometry, table).zip(&mut inliers.0) {
+        for row in vectors(simd, block) {
+            let vote = geometry.error(model, row).value() * slope + 1.0;
+            let counts = vote.above(0.0) & geometry.admits(model, row, reach);
+            score = score + (vote * (vote * k0 + (1.0 - k0))).or_zero(counts);
+            *bits |= bits_of(row, counts);
+        }
+    }
+    Support { score: score.sum(), count: inliers.count(), inliers }
+}
+
+#[inline(always)]
+fn accumulate<S: Simd, G: Geometry>(
+    simd: S,
+    geometry: &G,
+    model: &[f64],
+    table: &Table,
+    loss: Loss,
+    sums: &mut Accumulator,
+) -> Cost {
+    let model = Broadcast::<Doubles<_>> { token: simd, values: model };
+    let (columns, stride) = (columns(geometry), Accumulator::stride(geometry.layout().terms.1));
+    let per_block = geometry.layout().terms.0 * stride;
+    let cut = Doubles::splat(simd, loss.cut);
+    let (mut total, mut rows) = (cut.constant(0.0), 0);
+    for tile in table.cells.chunks(Accumulator::TILE * columns) {
+        for (block, cells) in tile.chunks_exact(columns).zip(sums.tile.chunks_exact_mut(per_block))
+        {
+            for row in vectors(simd, block) {
+                let square = geometry.error(model, row).value();
+                let (used, root_weight) = (square.at_most(cut), loss.root_weight(square));
+                total = total + (square * root_weight).or_zero(used);
+                rows += Doubles::<S>::bits(used).count_ones() as usize;
+                geometry.terms(
+                    model,
+                    row,
+                    &mut Terms { cells, stride, lane: row.lane, used, root_weight },
+                );
+            }
+        }
+        sums.add_tile(tile.len() / columns * per_block);
+    }
+    Cost { total: total.sum(), rows }
+}
+
+impl Table {
+    /// The squared residual of each row.
+    pub fn squares(&self, kernels: &dyn Kernels, model: &[f64]) -> Vec<f64> {
+        let mut squares = vec![Column([0.0; BLOCK]); self.rows.div_ceil(BLOCK)];
+        kernels.squares(model, self, &mut squares);
+        let mut flat = Vec::with_capacity(squares.len() * BLOCK);
+        squares.iter().for_each(|column| flat.extend_from_slice(&column.0));
+        flat.truncate(self.rows);
+        flat
+    }
+}
+
+impl Solutions {
+    /// The whole model for solution number `index` of these samples.
+    pub fn completed(
+        &self,
+        index: usize,
+        kernels: &dyn Kernels,
+        table: &Table,
+        samples: &[u32],
+    ) -> Option<Parameters> {
+        let size = kernels.layout().sample_size;
+        let sample: Vec<_> = samples[self.samples[index] * size..][..size]
+            .iter()
+            .map(|&row| table.row(row))
+            .collect();
+        kernels.complete(self.get(index), &sample)
+    }
+}

@@ -1,0 +1,108 @@
+//! Which rows each trial draws.
+//!
+//! With a ranking, sampling is progressive (after Chum and Matas, 2005): the best `N / 2^k` rows
+//! are the rungs of a ladder, and the trials climb it again and again. Every other trial draws from
+//! all rows, so a useless ranking at most doubles the work.
+
+use super::inliers::Inliers;
+use crate::rng::Rng;
+use crate::{Result, ensure};
+
+pub struct Sampler {
+    sample_size: usize,
+    /// The rows on each rung, from the fewest to all.
+    pub rungs: Vec<usize>,
+    /// The rows from best to worst.
+    ranking: Option<Vec<u32>>,
+}
+
+impl Sampler {
+    pub fn uniform(rows: usize, sample_size: usize) -> Self {
+        Self { sample_size, rungs: vec![rows], ranking: None }
+    }
+
+    /// `quality(row)` is higher for rows that are more likely inliers.
+    pub fn progressive(
+        rows: usize,
+        sample_size: usize,
+        quality: impl Fn(usize) -> f64,
+        seed: u64,
+    ) -> Self {
+        // Ties must not fall in the data's order.
+        let mut ranking = shuffled(rows, rows, &mut Rng::stream(seed, u64::MAX));
+        ranking.sort_by(|&a, &b| quality(b as usize).total_cmp(&quality(a as usize)));
+        let halves = std::iter::successors(Some(rows), |rows| {
+            Some(rows / 2).filter(|&half| half >= 2 * sample_size)
+        });
+        let mut rungs: Vec<_> = halves.collect();
+        rungs.reverse();
+        Self { sample_size, rungs, ranking: Some(ranking) }
+    }
+
+    #[inline]
+    pub fn rung(&self, trial: usize) -> usize {
+        let all = self.rungs.len() - 1;
+        if all == 0 || trial % 2 == 1 { all } else { trial / 2 % all }
+    }
+
+    /// One trial in this many draws from the rung.
+    pub fn period(&self, rung: usize) -> usize {
+        match self.rungs.len() - 1 {
+            0 => 1,
+            all if rung == all => 2,
+            all => 2 * all,
+        }
+    }
+
+    /// How many of the inliers are on the rung.
+    pub fn count(&self, rung: usize, inliers: &Inliers) -> usize {
+        let ranked = self.ranking.iter().flat_map(|ranking| &ranking[..self.rungs[rung]]);
+        ranked.filter(|&&row| inliers.contains(row)).count()
+    }
+
+    /// The distinct rows of each trial, one trial after another.
+    pub fn draw(&self, trials: std::ops::Range<usize>, rng: &mut Rng) -> Vec<u32> {
+        let mut samples = vec![0; trials.len() * self.sample_size];
+        for (trial, sample) in trials.zip(samples.chunks_exact_mut(self.sample_size)) {
+            let rows = self.rungs[self.rung(trial)];
+            for i in 0..sample.len() {
+                sample[i] = loop {
+                    let row = rng.below(rows) as u32;
+                    if sample[..i].iter().all(|&drawn| drawn != row) {
+                        break row;
+                    }
+                };
+            }
+        }
+        if let Some(ranking) = &self.ranking {
+            samples.iter_mut().for_each(|row| *row = ranking[*row as usize]);
+        }
+        samples
+    }
+}
+
+/// `count` distinct rows in random order, one from each of `count` equal runs of the rows.
+pub fn shuffled(rows: usize, count: usize, rng: &mut Rng) -> Vec<u32> {
+    let mut picks: Vec<u32> = (0..count as u32).collect();
+    if count < rows {
+        let run = rows as f64 / count as f64;
+        let mut start = 0;
+        for (i, pick) in picks.iter_mut().enumerate() {
+            let end = (((i + 1) as f64 * run + 0.5) as usize).min(rows);
+            *pick = (start + rng.below(end - start)) as u32;
+            start = end;
+        }
+    }
+    rng.shuffle(&mut picks);
+    picks
+}
+
+pub fn check_quality(quality: &[f64], rows: usize) -> Result<()> {
+    let found = quality.len();
+    ensure!(found == rows, "quality has {found} values for {rows} rows; give one a row");
+    ensure!(
+        !quality.iter().any(|value| value.is_nan()),
+        "quality holds NaN; give a number for every row"
+    );
+    Ok(())
+}
