@@ -51,6 +51,17 @@ pub fn product<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>) -> Array2<T> {
     out
 }
 
+/// Adds the lower triangle of `rows rowsᵀ` to that of `out`, which is in row-major order.
+pub fn add_lower_gram(mut out: ArrayViewMut2<f64>, rows: ArrayView2<f64>) {
+    use faer::linalg::matmul::triangular::{BlockStructure::*, matmul};
+    let side = out.nrows();
+    let out =
+        MatMut::from_column_major_slice_mut(out.as_slice_mut().expect("row-major"), side, side);
+    let rows = contiguous(rows);
+    let (left, right) = (as_faer(&rows), as_faer(&rows).transpose());
+    matmul(out, TriangularUpper, Accum::Add, left, Rectangular, right, Rectangular, 1.0, Par::Seq);
+}
+
 /// The eigenvalues of a symmetric matrix, largest first, and its eigenvectors as rows.
 pub fn symmetric_eigen(matrix: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     let eigen = as_faer(&contiguous(matrix)).self_adjoint_eigen(Side::Lower).map_err(|_| {

@@ -1,6 +1,6 @@
 //! The least-squares similarity between two point sets, for RANSAC, Procrustes and the fitters.
 
-use nalgebra::{Matrix3, SMatrix, SVector};
+use nalgebra::{Matrix2, Matrix3, SMatrix, SVector};
 
 /// The map `p -> scale * rotation * p + translation` in `D` = 2 or 3 dimensions.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,37 +22,244 @@ pub struct Moments<const D: usize> {
     pub source_spread: f64,
 }
 
+/// The moments, and with them all that the error of a fit needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Comparison<const D: usize> {
+    pub moments: Moments<D>,
+    /// `Σ w |q - q̄|²`
+    pub target_spread: f64,
+}
+
+/// The weighted pairs `(w, p, q)` that count: a NaN marks a missing point.
+#[inline(always)]
+pub fn pairs<'a, const D: usize>(
+    source: &'a [[f64; D]],
+    target: &'a [[f64; D]],
+    weights: Option<&'a [f64]>,
+) -> impl Iterator<Item = (f64, SVector<f64, D>, SVector<f64, D>)> + Clone + 'a {
+    source.iter().zip(target).enumerate().filter_map(move |(index, (&p, &q))| {
+        let weight = weights.map_or(1.0, |weights| weights[index]);
+        let missing = (0..D).fold(false, |any, axis| any | p[axis].is_nan() | q[axis].is_nan());
+        (weight > 0.0 && !missing).then(|| (weight, p.into(), q.into()))
+    })
+}
+
+impl<const D: usize> Comparison<D> {
+    /// `None` unless both sides have a size, and one whose square is a number.
+    pub fn of(source: &[[f64; D]], target: &[[f64; D]], weights: Option<&[f64]>) -> Option<Self> {
+        let pairs = pairs(source, target, weights);
+        // Sums about the first pair stay small far from the origin, and zero for equal points.
+        let (_, p0, q0) = pairs.clone().next()?;
+        let (mut total, mut p_sum, mut q_sum) = (0.0, SVector::zeros(), SVector::zeros());
+        for (w, p, q) in pairs.clone() {
+            total += w;
+            p_sum += w * (p - p0);
+            q_sum += w * (q - q0);
+        }
+        let (source_mean, target_mean) = (p0 + p_sum / total, q0 + q_sum / total);
+        let (mut cross, mut source_spread, mut target_spread) = (SMatrix::zeros(), 0.0, 0.0);
+        for (w, p, q) in pairs {
+            let (p, q) = (p - source_mean, q - target_mean);
+            cross += SMatrix::<f64, D, D>::from_fn(|row, column| w * q[row] * p[column]);
+            source_spread += w * p.dot(&p);
+            target_spread += w * q.dot(&q);
+        }
+        let moments = Moments { source_mean, target_mean, cross, source_spread };
+        (is_spread(source_spread) && is_spread(target_spread))
+            .then_some(Self { moments, target_spread })
+    }
+
+    /// The cosine of the Procrustes distance between the two shapes, after that rotation.
+    pub fn cosine(&self, rotation: &SMatrix<f64, D, D>) -> f64 {
+        let sizes = self.moments.source_spread.sqrt() * self.target_spread.sqrt();
+        rotation.dot(&self.moments.cross) / sizes
+    }
+
+    /// `Σ w |pose(p) - q|²` for a pose that maps mean to mean, to 1e-15 of the target's spread.
+    pub fn squared_error(&self, pose: &Similarity<D>) -> f64 {
+        let Moments { cross, source_spread, .. } = &self.moments;
+        let gain = pose.scale * (2.0 * pose.rotation.dot(cross) - pose.scale * source_spread);
+        (self.target_spread - gain).max(0.0)
+    }
+}
+
+/// Whether a sum of squares leaves room to compute with.
+pub fn is_spread(spread: f64) -> bool {
+    (1e-280..1e280).contains(&spread)
+}
+
 impl<const D: usize> Similarity<D> {
+    pub fn identity() -> Self {
+        Self { scale: 1.0, rotation: SMatrix::identity(), translation: SVector::zeros() }
+    }
+
     /// Minimises `Σ w |s R p + t - q|²` in closed form (Umeyama, 1991).
+    #[inline]
     pub fn from_moments(moments: &Moments<D>, scale: bool, reflection: bool) -> Self {
         let rotation = nearest_rotation(&moments.cross, reflection);
         let scale = if scale { rotation.dot(&moments.cross) / moments.source_spread } else { 1.0 };
+        Self::through(moments.source_mean, moments.target_mean, scale, rotation)
+    }
+
+    /// The map of that scale and rotation which takes `source` to `target`.
+    #[inline]
+    pub fn through(
+        source: SVector<f64, D>,
+        target: SVector<f64, D>,
+        scale: f64,
+        rotation: SMatrix<f64, D, D>,
+    ) -> Self {
+        Self { scale, rotation, translation: target - scale * rotation * source }
+    }
+
+    /// The least-squares map without a mirror, or `None` if the points fix none.
+    pub fn between(
+        source: &[[f64; D]],
+        target: &[[f64; D]],
+        weights: Option<&[f64]>,
+    ) -> Option<Self> {
+        let comparison = Comparison::of(source, target, weights)?;
+        Some(Self::from_moments(&comparison.moments, true, false)).filter(|pose| pose.scale > 0.0)
+    }
+
+    #[inline(always)]
+    pub fn apply(&self, point: [f64; D]) -> [f64; D] {
+        std::array::from_fn(|row| {
+            let term = |column| self.scale * self.rotation[(row, column)] * point[column];
+            (0..D).map(term).sum::<f64>() + self.translation[row]
+        })
+    }
+
+    pub fn place(&self, points: &[[f64; D]]) -> Vec<[f64; D]> {
+        points.iter().map(|&point| self.apply(point)).collect()
+    }
+
+    pub fn inverse(&self) -> Self {
+        let rotation = self.rotation.transpose();
+        Self::through(self.translation, SVector::zeros(), self.scale.recip(), rotation)
+    }
+
+    /// This map applied to the result of `first`.
+    pub fn after(&self, first: &Self) -> Self {
         Self {
-            scale,
-            rotation,
-            translation: moments.target_mean - scale * rotation * moments.source_mean,
+            scale: self.scale * first.scale,
+            rotation: self.rotation * first.rotation,
+            translation: self.apply(first.translation.into()).into(),
         }
     }
 }
 
+impl Similarity<2> {
+    pub fn from_angle(scale: f64, angle: f64, translation: [f64; 2]) -> Self {
+        let (sine, cosine) = angle.sin_cos();
+        let rotation = Matrix2::new(cosine, -sine, sine, cosine);
+        Self { scale, rotation, translation: translation.into() }
+    }
+
+    pub fn angle(&self) -> f64 {
+        self.rotation[(1, 0)].atan2(self.rotation[(0, 0)])
+    }
+}
+
+/// Whether the matrix turns a right hand into a left one.
+#[inline]
+pub fn mirrors<const D: usize>(matrix: &SMatrix<f64, D, D>) -> bool {
+    let matrix = matrix * matrix.amax().recip();
+    if D == 2 {
+        return matrix[0] * matrix[3] < matrix[1] * matrix[2];
+    }
+    Matrix3::from_column_slice(matrix.as_slice()).determinant() < 0.0
+}
+
 /// The rotation `R` that maximises `trace(Rᵀ cross)`; with `reflection`, a mirror if that is better.
+///
+/// It is the identity if `cross` is zero or not finite.
+#[inline]
 pub fn nearest_rotation<const D: usize>(
     cross: &SMatrix<f64, D, D>,
     reflection: bool,
 ) -> SMatrix<f64, D, D> {
-    if D == 2 {
-        let [a, b, c, d] = [(0, 0), (0, 1), (1, 0), (1, 1)].map(|index| cross[index]);
-        let side = if reflection && a * d < b * c { -1.0 } else { 1.0 };
-        let (cosine, sine) = (side * a + d, side * c - b);
-        let length = cosine.hypot(sine);
-        let (cosine, sine) =
-            if length > 0.0 { (cosine / length, sine / length) } else { (1.0, 0.0) };
-        return SMatrix::from_column_slice(&[side * cosine, side * sine, -sine, cosine]);
+    let side = if reflection && mirrors(cross) { -1.0 } else { 1.0 };
+    let unit = cross * cross.amax().recip();
+    let rotation: SMatrix<f64, D, D> = if D == 2 {
+        let (cosine, sine) = (side * unit[0] + unit[3], side * unit[1] - unit[2]);
+        let length = (cosine * cosine + sine * sine).sqrt();
+        let (cosine, sine) = (cosine / length, sine / length);
+        SMatrix::from_column_slice(&[side * cosine, side * sine, -sine, cosine])
+    } else {
+        let proper = nearest_rotation_3d(side * Matrix3::from_column_slice(unit.as_slice()));
+        SMatrix::from_column_slice((side * proper).as_slice())
+    };
+    if rotation.sum().is_finite() { rotation } else { SMatrix::identity() }
+}
+
+/// Newton's iteration for the polar factor, with the cofactors in place of the inverse.
+///
+/// Write `x = U diag(a, b, c) Vᵀ` with proper rotations, so that only the least of `a, b, c` can be
+/// negative; the answer is `U Vᵀ`. A step keeps `U` and `V`, and multiplies `b + c` by `1 + a` and
+/// `b - c` by `1 - a`, and so on round. With a mean square of 1, all three therefore go to 1, also
+/// from a flat or mirroring `x`, and quadratically in the end.
+fn nearest_rotation_3d(mut x: Matrix3<f64>) -> Matrix3<f64> {
+    for step in 0..120 {
+        x *= (3.0 / x.norm_squared()).sqrt();
+        let [a, b, c] = [0, 1, 2].map(|column| x.column(column).into_owned());
+        let cofactors = Matrix3::from_columns(&[b.cross(&c), c.cross(&a), a.cross(&b)]);
+        let gap = (x - cofactors).norm_squared();
+        x = 0.5 * (x + cofactors);
+        if gap < 1e-17 || gap.is_nan() {
+            break;
+        }
+        if step == 50 {
+            // `b + c` is zero and many rotations are equally good. Any nudge picks one.
+            x += 1e-13 * Matrix3::new(1.0, 0.31, 0.17, -0.23, 1.1, 0.41, 0.07, -0.29, 1.3);
+        }
     }
-    let svd = Matrix3::from_column_slice(cross.as_slice()).svd(true, true);
-    let (mut u, v_t) = (svd.u.expect("asked for"), svd.v_t.expect("asked for"));
-    if !reflection && (u * v_t).determinant() < 0.0 {
-        u.column_mut(2).neg_mut();
+    x
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use nalgebra::{Rotation3, Vector3};
+    use proptest::prelude::*;
+
+    fn turn() -> impl Strategy<Value = Matrix3<f64>> {
+        prop::array::uniform3(-3.0..3.0).prop_map(|axis| *Rotation3::new(axis.into()).matrix())
     }
-    SMatrix::from_column_slice((u * v_t).as_slice())
+
+    fn assert_best(cross: Matrix3<f64>, best_trace: f64) {
+        let rotation = nearest_rotation(&cross, false);
+        assert!((rotation.transpose() * rotation - Matrix3::identity()).norm() < 1e-13);
+        assert!(!mirrors(&rotation));
+        assert!((rotation.dot(&cross) - best_trace).abs() < 1e-9);
+    }
+
+    proptest! {
+        #[test]
+        fn the_rotation_is_the_best_for_flat_and_mirroring_matrices(
+            u in turn(), v in turn(), b in 0.0..1.0, share in -1.0..1.0,
+        ) {
+            for (b, c) in [(b, share * b), (b, 0.0), (b, -b), (0.0, 0.0), (1.0, -1.0)] {
+                assert_best(u * Matrix3::from_diagonal(&Vector3::new(1.0, b, c)) * v, 1.0 + b + c);
+            }
+        }
+
+        #[test]
+        fn a_map_is_found_from_its_points_and_undone(rotation in turn(), scale in 1e-3..1e3) {
+            let pose = Similarity { scale, rotation, translation: [1.0, 2.0, 3.0].into() };
+            let source = [[0.0; 3], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0], [f64::NAN; 3]];
+            let found = Similarity::between(&source, &pose.place(&source), None).unwrap();
+            let rest = found.inverse().after(&pose);
+            prop_assert!((rest.scale * rest.rotation - Matrix3::identity()).norm() < 1e-10);
+            prop_assert!(rest.translation.norm() < 1e-9);
+        }
+    }
+
+    #[test]
+    fn exact_ties_and_nan_give_a_rotation() {
+        for diagonal in [[1.0, 0.0, 0.0], [-1.0, 0.0, 0.0], [1.0, 1.0, -1.0], [-1.0; 3]] {
+            assert_best(Matrix3::from_diagonal(&diagonal.into()), 1.0);
+        }
+        assert_eq!(nearest_rotation(&Matrix3::repeat(f64::NAN), true), Matrix3::identity());
+    }
 }

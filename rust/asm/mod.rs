@@ -2,6 +2,7 @@
 
 mod bounds;
 mod contour;
+pub mod edges;
 mod fit;
 mod plane;
 

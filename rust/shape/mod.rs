@@ -1,1 +1,18 @@
-//! Alignment and shape models.
+//! Procrustes alignment, the shape models, and the placing of landmarks on outlines.
+//!
+//! A shape is a slice of points, `&[[f64; D]]`, and a set is an `(M, N, D)` array in row order.
+
+pub mod aligner;
+mod alternation;
+pub mod distances;
+mod eigen;
+pub mod generalized;
+pub mod joints;
+mod lanes;
+mod mirror;
+pub mod model;
+pub mod nearest;
+pub mod pca;
+pub mod placement;
+pub mod procrustes;
+pub mod set;

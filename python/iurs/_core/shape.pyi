@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+
+from .._arguments import Floats
+from .._progress import Report
+from .._shape._parts import Link, Parts
+
+__all__ = [
+    "align_to_mean",
+    "align_to_target",
+    "complete",
+    "distance_variances",
+    "generate",
+    "learn",
+    "place",
+    "reconstruct",
+    "transform",
+    "unroll",
+]
+
+def align_to_target(
+    sources: Floats,
+    target: Floats,
+    weights: Floats | None,
+    scale: bool,
+    reflection: bool,
+    n_jobs: int | None,
+) -> tuple[Floats, Floats, list[int]]: ...
+def align_to_mean(
+    shapes: Floats,
+    weights: Floats | None,
+    projection: str,
+    unit_frame: bool,
+    n_jobs: int | None,
+    progress: Report | None,
+) -> tuple[Floats, Floats, Floats, list[int], int, bool, bool]: ...
+def place(points: Floats, matrix: Floats) -> Floats: ...
+def distance_variances(shapes: Floats, n_jobs: int | None) -> Floats: ...
+def learn(
+    aligned: Floats, keep: float, n_jobs: int | None
+) -> tuple[Floats, Floats, Floats, float]: ...
+def unroll(aligned: Floats, links: Sequence[Link], n_jobs: int | None) -> Floats: ...
+def transform(
+    parts: Parts,
+    shapes: Floats,
+    alignment: tuple[Floats, Floats | None, str] | None,
+    n_jobs: int | None,
+) -> Floats: ...
+def generate(parts: Parts, parameters: Floats, n_jobs: int | None) -> Floats: ...
+def reconstruct(parts: Parts, shapes: Floats, limit: float, n_jobs: int | None) -> Floats: ...
+def complete(
+    parts: Parts, shapes: Floats, noise: float, uncertainty: bool, n_jobs: int | None
+) -> tuple[Floats, Floats]: ...

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Fitting a shape model to edges and to masks, with nothing learned about appearance."""
+
+from ._fitters import fit_edges
+
+__all__ = ["fit_edges"]

@@ -1,0 +1,66 @@
+"""Missing landmarks: filling them during training, and the noise that the posterior assumes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._arguments import Floats
+from .._core import shape as core
+from .._errors import ConvergenceWarning, warn
+from ._parts import Parts, principal_parts
+
+MAX_ROUNDS = 300
+
+
+def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Floats, bool]:
+    """The shapes with their gaps filled from each other, and whether the filling came to rest.
+
+    This is regularised iterative PCA (Josse and Husson, 2012). The model of each round is kept
+    well short of the rank, or every shape would explain its own filling.
+    """
+    rule = "tangent" if scale else "rigid"
+    _, mean, *_ = core.align_to_mean(shapes, None, rule, True, jobs, None)
+    parts, noise = Parts(mean, np.zeros((0, *mean.shape)), np.zeros(0), scale), 0.0
+    rank, last = min(len(shapes), mean.size, 150) // 3, None
+    for _ in range(MAX_ROUNDS):
+        filled, _ = core.complete(parts, shapes, noise, False, jobs)
+        aligned, *_ = core.align_to_mean(filled, None, rule, True, jobs, None)
+        parts, total = principal_parts(aligned, rank, scale, jobs)
+        rank = min(rank, int(np.searchsorted(parts.variances.cumsum(), 0.995 * total)) + 1)
+        parts = parts.first(rank)
+        spare = max(mean.size - parts.pose_freedom() - rank, 1)
+        noise = max(total - parts.variances.sum(), 1e-9 * total) / spare
+        scores = core.transform(parts, aligned, None, jobs)
+        reach = np.linalg.norm(scores, axis=1)  # free of the frame, which may turn between rounds
+        if last is not None and np.linalg.norm(reach - last) <= 1e-4 * np.linalg.norm(reach):
+            return filled, True
+        last = reach
+    warn(
+        f"the estimates of the missing landmarks still move after {MAX_ROUNDS} rounds; "
+        "leave out the shapes or the landmarks with the most gaps",
+        ConvergenceWarning,
+    )
+    return filled, False
+
+
+def held_out_noise(parts: Parts, scores: Floats, unexplained: float) -> float:
+    """The variance of a coordinate beyond the modes that best predicts each shape from the others.
+
+    Leaving a shape out takes a matrix of rank one from the covariance, so its likelihood under the
+    others has a closed form. ``unexplained`` is the training variance outside the modes.
+    """
+    count, rank = scores.shape
+    free = parts.mean.size - parts.pose_freedom()
+    typical = (parts.variances.sum() + unexplained) / max(free, 1)
+    if count < 3 or rank == 0:
+        return float(typical)
+    # If the modes span everything, the noise only has to keep the equations well-posed.
+    least = 0.05 * parts.variances[-1] if rank >= free else 0
+    noises = np.maximum(typical * np.logspace(-8, 0, 49), least)
+    spreads = parts.variances[:, None] * (count - 1) / (count - 2) + noises
+    gain = count / (count - 1)
+    squares = scores**2 @ (1 / spreads)
+    rest = np.maximum(1 - gain * squares / (count - 2), 1e-15)
+    loss = (gain**2 * squares / rest + np.log(rest)).mean(axis=0) + np.log(spreads).sum(axis=0)
+    loss += max(free - rank, 0) * np.log(noises) + unexplained / noises
+    return float(noises[loss.argmin()])

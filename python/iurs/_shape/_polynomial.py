@@ -1,0 +1,141 @@
+"""The shape model that bends."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments
+from .._arguments import Floats
+from .._core import shape as core
+from ._alignment import Weights
+from ._fitted import MAX_DEGREE
+from ._model import POSTERIOR_MODES, ShapeModel
+from ._parts import Link, Parts, principal_parts
+
+MAX_TERMS = 1000
+
+
+class PolynomialPDM(ShapeModel):
+    """A shape model whose minor modes are polynomials of its major ones (Sozou et al., 1994).
+
+    A family that bends, and so takes several linear modes, needs one parameter here.
+
+    Parameters
+    ----------
+    n_components
+        The number of major modes, which are the parameters. A float keeps the fewest whose
+        polynomials hold that share of the variance.
+    degree
+        From 1 to 10. The polynomials are damped as far as that predicts left-out shapes better.
+
+    The rest is as in ``ShapeModel``. ``explained_variance_ratio_`` counts the major modes alone;
+    ``evaluate().compactness`` includes the polynomials.
+
+    >>> bends = np.linspace(0.1, 1.5, 30)[:, None] * np.linspace(-1, 1, 15)
+    >>> arcs = np.stack([np.sin(bends), np.cos(bends)], axis=2)
+    >>> bool(iurs.PolynomialPDM(1).fit(arcs).evaluate().compactness[0] > 0.9999)
+    True
+    """
+
+    __module__ = "iurs"
+
+    def __init__(
+        self,
+        n_components: float,
+        degree: int = 2,
+        *,
+        weights: Weights = None,
+        scale: bool = True,
+        projection: str = "tangent",
+        frame: str = "first",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            n_components,
+            weights=weights,
+            scale=scale,
+            projection=projection,
+            frame=frame,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.degree = degree
+
+    def _learn(self, aligned: Floats, keep: float, links: tuple[Link, ...]) -> tuple[Parts, float]:
+        linear, total = super()._learn(aligned, keep, links)
+        if isinstance(keep, float):
+            for count in range(1, len(linear.variances)):
+                bent = self._bend(linear.first(count), aligned)
+                if (self._residuals(bent, aligned) ** 2).sum() <= (1 - keep) * total * (len(aligned) - 1):
+                    return bent, total
+        return self._bend(linear, aligned), total
+
+    def _nested(self, aligned: Floats) -> list[Parts]:
+        linear, _ = super()._learn(aligned, self.n_components_, ())
+        return [self._bend(linear.first(count + 1), aligned) for count in range(self.n_components_)]
+
+    def _all_modes(self) -> tuple[Parts, Floats, float]:
+        bent, jobs = self._fitted.parts, self._jobs()
+        rest = self._residuals(bent, self.aligned_) + bent.mean
+        minor, total = principal_parts(rest, POSTERIOR_MODES, bent.scale, jobs)
+        parts = bent._replace(
+            modes=np.concatenate([bent.modes, minor.modes]),
+            variances=np.concatenate([bent.variances, minor.variances]),
+        )
+        scores = np.hstack([self.scores_, core.transform(minor, rest, None, jobs)])
+        return parts, scores, max(total - minor.variances.sum(), 0.0)
+
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"degree": self.degree}
+
+    def _residuals(self, parts: Parts, aligned: Floats) -> Floats:
+        scores = core.transform(parts, aligned, None, self._jobs())
+        return aligned - core.generate(parts, scores, self._jobs())
+
+    def _bend(self, linear: Parts, aligned: Floats) -> Parts:
+        """``linear``, with polynomials of its parameters fitted to what it leaves over."""
+        exponents = _exponents(len(linear.variances), _arguments.integer(self.degree, "degree", 1, MAX_DEGREE))
+        if not len(exponents):
+            return linear
+        scores = core.transform(linear, aligned, None, self._jobs()) / np.sqrt(linear.variances)
+        terms = np.stack([(scores ** powers).prod(axis=1) for powers in exponents], axis=1)
+        residuals = self._residuals(linear, aligned).reshape(len(aligned), -1)
+        bends = _ridge(terms - terms.mean(axis=0), residuals).reshape(-1, *linear.mean.shape)
+        mean = linear.mean - np.tensordot(terms.mean(axis=0), bends, 1)
+        return linear._replace(mean=mean, exponents=exponents, bends=bends)
+
+
+def _exponents(variables: int, degree: int) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
+    """A row for each monomial of degree 1 to ``degree``."""
+    if (count := math.comb(variables + degree, degree) - 1) > MAX_TERMS:
+        raise ValueError(
+            f"degree {degree} in {variables} modes has {count:,} terms; lower degree or "
+            f"n_components until there are at most {MAX_TERMS:,}"
+        )
+    rows = [
+        np.bincount(factors, minlength=variables)
+        for order in range(1, degree + 1)
+        for factors in itertools.combinations_with_replacement(range(variables), order)
+    ]
+    return np.array(rows, np.int64).reshape(count, variables)
+
+
+def _ridge(terms: Floats, targets: Floats) -> Floats:
+    """Ridge regression of centred columns, with the penalty that generalised cross-validation picks."""
+    units = np.maximum(np.linalg.norm(terms, axis=0), 1e-6)
+    basis, lengths, directions = np.linalg.svd(terms / units, full_matrices=False)
+    along = basis.T @ targets
+    energies = np.einsum("ij,ij->i", along, along)
+    beyond = max(np.vdot(targets, targets) - energies.sum(), 0.0)
+    penalties = np.logspace(-10, 3, 27)[:, None]
+    kept = lengths**2 / (lengths**2 + penalties)
+    spare = len(terms) - 1 - kept.sum(axis=1)
+    errors = (beyond + (1 - kept) ** 2 @ energies) / np.maximum(spare, 1) ** 2
+    penalty = penalties[np.where(spare >= 1, errors, np.inf).argmin() if spare[-1] >= 1 else -1]
+    solved: Floats = (directions.T * (lengths / (lengths**2 + penalty))) @ along / units[:, None]
+    return solved

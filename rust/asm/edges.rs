@@ -1,0 +1,142 @@
+//! The classic active shape model: each landmark moves to the strongest edge along its normal.
+
+use std::collections::VecDeque;
+
+use super::{Fit, Neighbours, Point, PoseBounds, Step, centroid, check_start};
+use crate::image::Image;
+use crate::shape::model::ShapeModel;
+use crate::shape::nearest::Search;
+use crate::shape::placement::Placement;
+use crate::{Result, Runtime, ensure, invalid};
+
+const MAX_WIDTH: usize = 10_000;
+/// The longest cycle of shapes that is recognised as one.
+const MAX_PERIOD: usize = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// How far a landmark looks each way, in pixels.
+    pub width: usize,
+    pub tolerance: f64,
+    pub max_iter: usize,
+    /// In standard deviations of each parameter.
+    pub limit: f64,
+    pub bounds: PoseBounds,
+    pub history: bool,
+}
+
+pub(super) fn to_point([x, y]: [f64; 2]) -> Point {
+    Point::new(x, y)
+}
+
+pub(super) fn to_points(shape: &[[f64; 2]]) -> Vec<Point> {
+    shape.iter().copied().map(to_point).collect()
+}
+
+/// The allowed placement that is nearest to a start.
+pub(super) fn place_start(
+    model: &ShapeModel<2>,
+    start: &[[f64; 2]],
+    limit: f64,
+    runtime: &Runtime,
+) -> Result<Placement<2>> {
+    check_start(&to_points(start))?;
+    (Search::new(model, limit)?.nearest(start, runtime)?).ok_or_else(|| {
+        invalid!("start has nothing in common with the model's mean; check its order")
+    })
+}
+
+/// Fits the model to a map of edge strength, from the landmarks `start`.
+pub fn fit(
+    model: &ShapeModel<2>,
+    edges: Image,
+    start: &[[f64; 2]],
+    neighbours: &Neighbours,
+    options: &Options,
+    runtime: &Runtime,
+) -> Result<Fit> {
+    let Options { width, tolerance, limit, bounds, .. } = *options;
+    edges.check("edges")?;
+    ensure!(
+        edges.channels() == 1,
+        "edges has {} channels; give one, as iurs.edge_map(image) returns",
+        edges.channels()
+    );
+    ensure!(width <= MAX_WIDTH, "width is {width}; give at most {MAX_WIDTH} pixels");
+    ensure!(tolerance >= 0.0, "tol is {tolerance}; give a distance in pixels of 0 or more");
+
+    let Placement { pose: free, mut parameters } = place_start(model, start, limit, runtime)?;
+    let mut own = model.shape(&parameters);
+    let bounded = |pose, own: &[[f64; 2]]| bounds.limit(pose, centroid(&to_points(own)));
+    let mut pose = bounded(free, &own);
+    let mut shape = to_points(&if pose == free { start.to_vec() } else { pose.place(&own) });
+
+    let (mut n_iter, mut converged, mut history) = (0, false, Vec::new());
+    let (mut earlier, mut found) = (VecDeque::new(), Vec::new());
+    while n_iter < options.max_iter {
+        runtime.check()?;
+        let normals = neighbours.normals(&shape);
+        let look = |(&at, &normal)| strongest_edge(&edges, at, normal, width);
+        found = shape.iter().zip(&normals).map(look).collect::<Result<_>>()?;
+        if found.iter().all(Option::is_none) {
+            break;
+        }
+        n_iter += 1;
+        let propose = |(edge, at): (&Option<Point>, &Point)| edge.unwrap_or(*at);
+        let mut proposals: Vec<_> =
+            found.iter().zip(&shape).map(propose).map(|p| [p.re, p.im]).collect();
+        if options.history {
+            let reach = normals.iter().map(|normal| normal * width as f64).collect();
+            history.push(Step { shape: shape.clone(), proposals: to_points(&proposals), reach });
+        }
+
+        let Some(aligned) = model.pose_between(&own, &proposals, None) else { break };
+        pose = bounded(aligned, &own);
+        let back = pose.inverse();
+        proposals.iter_mut().for_each(|point| *point = back.apply(*point));
+        model.project(&mut proposals, &mut parameters);
+        model.limit(&mut parameters, limit);
+        model.write_shape(&parameters, &mut own);
+        pose = bounded(pose, &own);
+
+        let moved = own.iter().map(|&point| to_point(pose.apply(point))).collect();
+        let last = std::mem::replace(&mut shape, moved);
+        converged = is_within(&shape, &last, tolerance);
+        if converged || earlier.iter().any(|old: &Vec<_>| is_within(&shape, old, 0.1 * tolerance)) {
+            break;
+        }
+        earlier.truncate(MAX_PERIOD);
+        earlier.push_front(last);
+    }
+
+    // A landmark is trusted as far as the model has let it follow its edge.
+    let slack = (0.25 * width as f64).max(1.0);
+    let trust = |(edge, at): (&Option<Point>, &Point)| {
+        edge.map_or(0.0, |edge| 1.0 / (1.0 + ((edge - at) / slack).norm_sqr()))
+    };
+    let confidence: Vec<_> = found.iter().zip(&shape).map(trust).collect();
+    let ok = confidence.iter().sum::<f64>() >= 0.55 * shape.len() as f64;
+    Ok(Fit { shape, pose, parameters, n_iter, converged, ok, confidence, history })
+}
+
+/// Whether no coordinate differs by `distance`.
+fn is_within(shape: &[Point], other: &[Point], distance: f64) -> bool {
+    let near = |a: f64, b: f64| (a - b).abs() < distance || a == b;
+    shape.iter().zip(other).all(|(p, q)| near(p.re, q.re) && near(p.im, q.im))
+}
+
+/// The nearest of the strongest samples within `width` steps, or `None` if all are the same.
+fn strongest_edge(edges: &Image, at: Point, normal: Point, width: usize) -> Result<Option<Point>> {
+    let (mut strongest, mut weakest, mut best) = (0.0, f64::INFINITY, at);
+    let steps = (1..=width).flat_map(|step| [-(step as f64), step as f64]);
+    for step in std::iter::once(0.0).chain(steps) {
+        let place = at + normal * step;
+        let Some(strength) = edges.sample(place) else { continue };
+        ensure!(strength.is_finite(), "edges holds NaN or infinity; give 0 where there is no edge");
+        weakest = weakest.min(strength);
+        if strength > strongest {
+            (strongest, best) = (strength, place);
+        }
+    }
+    Ok((strongest > weakest.max(0.0)).then_some(best))
+}

@@ -1,0 +1,231 @@
+//! The shape model: from parameters to a shape, and back.
+//!
+//! One type serves the three kinds. The shape of `b` is `mean + Σ b_i mode_i`, plus polynomial
+//! terms if the model bends, rolled about the joints if it has any.
+
+use nalgebra::SVector;
+use ndarray::{Array2, ArrayView2, ArrayView3, ArrayViewMut3};
+
+use super::aligner::{Aligner, Convention};
+use super::joints::{Joints, Link};
+use super::lanes::{add_scaled, dot};
+use super::pca::{self, Components, Keep, leading_sign};
+use super::set::{Shapes, centroid, fill_rows, is_present, size, values_mut};
+use crate::similarity::is_spread;
+use crate::{Result, Runtime, dispatch, ensure};
+
+/// A model's arrays, all in row order.
+#[derive(Clone, Copy, Debug)]
+pub struct Parts<'a> {
+    pub mean: &'a [f64],
+    /// Orthonormal rows.
+    pub modes: &'a [f64],
+    pub variances: &'a [f64],
+    /// How many of the first parameters enter the polynomial terms.
+    pub bending: usize,
+    /// For each term, the exponents of those `b_i / σ_i`, and what the term moves.
+    pub exponents: &'a [i64],
+    pub bends: &'a [f64],
+    pub links: &'a [Link],
+    /// Whether a pose may scale the shape.
+    pub scale: bool,
+}
+
+pub struct ShapeModel<'a, const D: usize> {
+    pub mean: &'a [[f64; D]],
+    /// The standard deviation of each parameter.
+    pub deviations: Vec<f64>,
+    /// The mean's centroid and centroid size.
+    pub centre: SVector<f64, D>,
+    pub size: f64,
+    pub scale: bool,
+    pub(super) joints: Joints,
+    parts: Parts<'a>,
+}
+
+impl<'a, const D: usize> ShapeModel<'a, D> {
+    pub fn new(parts: Parts<'a>) -> Result<Self> {
+        let (mean, width) = (parts.mean.as_chunks().0, parts.mean.len());
+        let size = size(mean);
+        ensure!(
+            width == mean.len() * D
+                && is_spread(size * size)
+                && parts.modes.len() == parts.variances.len() * width
+                && parts.variances.iter().all(|variance| variance.is_finite() && *variance > 0.0)
+                && parts.bends.len() * parts.bending == parts.exponents.len() * width
+                && parts.bending <= parts.variances.len(),
+            "the model's arrays do not fit together; fit it again"
+        );
+        Ok(Self {
+            mean,
+            deviations: parts.variances.iter().map(|variance| variance.sqrt()).collect(),
+            centre: centroid(mean),
+            size,
+            scale: parts.scale,
+            joints: Joints::new(parts.links, mean)?,
+            parts,
+        })
+    }
+
+    pub fn n_modes(&self) -> usize {
+        self.deviations.len()
+    }
+
+    pub fn modes(&self) -> impl Iterator<Item = &'a [f64]> + use<'a, D> {
+        self.parts.modes.chunks_exact(self.parts.mean.len())
+    }
+
+    pub fn is_linear(&self) -> bool {
+        self.parts.bends.is_empty() && self.joints.is_empty()
+    }
+
+    /// Nanoseconds for one [`Self::write_shape`] or [`Self::project`].
+    pub fn pass_time(&self) -> f64 {
+        let values = self.parts.mean.len() + self.parts.modes.len() + self.parts.bends.len();
+        50.0 + 0.1 * values as f64 + 40.0 * self.parts.links.len() as f64
+    }
+
+    pub fn shape(&self, parameters: &[f64]) -> Vec<[f64; D]> {
+        let mut shape = self.mean.to_vec();
+        self.write_shape(parameters, &mut shape);
+        shape
+    }
+
+    pub fn write_shape(&self, parameters: &[f64], out: &mut [[f64; D]]) {
+        out.copy_from_slice(self.mean);
+        let values = out.as_flattened_mut();
+        let bends = self.parts.bends.chunks_exact(values.len());
+        dispatch!(simd => {
+            for (mode, &parameter) in self.modes().zip(parameters) {
+                add_scaled(simd, values, parameter, mode);
+            }
+            for (bend, exponents) in bends.zip(self.parts.exponents.chunks(self.parts.bending.max(1))) {
+                let power = |(i, &n): (usize, &i64)| (parameters[i] / self.deviations[i]).powi(n as i32);
+                add_scaled(simd, values, exponents.iter().enumerate().map(power).product(), bend);
+            }
+        });
+        self.joints.roll(out);
+    }
+
+    /// Writes the parameters of a shape in the model's frame. The shape is used up.
+    pub fn project(&self, shape: &mut [[f64; D]], parameters: &mut [f64]) {
+        self.joints.unroll(shape);
+        let values = shape.as_flattened_mut();
+        dispatch!(simd => {
+            add_scaled(simd, values, -1.0, self.parts.mean);
+            for (parameter, mode) in parameters.iter_mut().zip(self.modes()) {
+                *parameter = dot(simd, values, mode);
+            }
+        });
+    }
+
+    /// Brings every parameter within `limit` standard deviations.
+    pub fn limit(&self, parameters: &mut [f64], limit: f64) {
+        for (parameter, deviation) in parameters.iter_mut().zip(&self.deviations) {
+            *parameter = parameter.clamp(-limit * deviation, limit * deviation);
+        }
+    }
+
+    /// Appends the derivative of the shape by each parameter to `rows`.
+    pub(super) fn push_derivatives(&self, parameters: &[f64], rows: &mut Vec<f64>) {
+        if self.is_linear() {
+            return rows.extend_from_slice(self.parts.modes);
+        }
+        let mut moved = parameters.to_vec();
+        for (index, mode) in self.modes().enumerate() {
+            if self.joints.is_empty() && index >= self.parts.bending {
+                rows.extend_from_slice(mode);
+                continue;
+            }
+            let step = 1e-5 * self.deviations[index].max(1e-2 * self.size);
+            let [ahead, behind] = [step, -step].map(|step| {
+                moved[index] = parameters[index] + step;
+                self.shape(&moved)
+            });
+            moved[index] = parameters[index];
+            let ends = ahead.as_flattened().iter().zip(behind.as_flattened());
+            rows.extend(ends.map(|(ahead, behind)| (ahead - behind) / (2.0 * step)));
+        }
+    }
+
+    /// Writes the shape of each row of parameters to `out`.
+    pub fn generate(
+        &self,
+        parameters: ArrayView2<f64>,
+        out: ArrayViewMut3<f64>,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        ensure!(
+            parameters.ncols() <= self.n_modes(),
+            "b has {} parameters a shape but the model has {} modes; give at most that many",
+            parameters.ncols(),
+            self.n_modes()
+        );
+        fill_rows(values_mut(out), parameters.nrows(), self.pass_time(), runtime, |index, out| {
+            let mut row = parameters.row(index).to_vec();
+            row.resize(self.n_modes(), 0.0);
+            self.write_shape(&row, out.as_chunks_mut().0);
+            ensure!(
+                out.iter().fold(true, |all, value| all & value.is_finite()),
+                "b holds NaN, infinity or a huge value in row {index}; give finite parameters"
+            );
+            Ok(())
+        })
+        .map(drop)
+    }
+
+    /// The parameters of each shape, after `alignment` if there is one.
+    ///
+    /// Those of a shape that lacks a landmark are NaN.
+    pub fn transform(
+        &self,
+        shapes: ArrayView3<f64>,
+        alignment: Option<&(Aligner<D>, Convention)>,
+        runtime: &Runtime,
+    ) -> Result<Array2<f64>> {
+        let shapes = Shapes::<D>::new(shapes, "shapes")?;
+        shapes.check_landmarks(self.mean.len(), "the model")?;
+        let mut scores = vec![0.0; shapes.count() * self.n_modes()];
+        let time = self.pass_time() + 3.0 * shapes.pass_time();
+        fill_rows(&mut scores, shapes.count(), time, runtime, |index, scores| {
+            let mut shape = shapes.get(index).to_vec();
+            if let Some((aligner, convention)) = alignment {
+                dispatch!(simd => {
+                    let extent = aligner.extent(simd, &shape);
+                    aligner.align(simd, &shapes, (index, extent), *convention, &mut shape)
+                })?;
+            }
+            let has_gap = !self.joints.is_empty() && !shape.iter().all(is_present);
+            self.project(&mut shape, scores);
+            if has_gap {
+                scores.fill(f64::NAN);
+            }
+            Ok(())
+        })?;
+        Ok(Array2::from_shape_vec((shapes.count(), self.n_modes()), scores).expect("sized above"))
+    }
+}
+
+/// The principal components of aligned shapes, with signs that do not depend on their frame.
+///
+/// The landmark that a mode moves most towards or away from the centre moves away.
+pub fn learn<const D: usize>(
+    aligned: ArrayView3<f64>,
+    keep: Keep,
+    runtime: &Runtime,
+) -> Result<Components> {
+    let shapes = Shapes::<D>::new(aligned, "shapes")?;
+    let rows = aligned.into_shape_with_order((shapes.count(), shapes.landmarks * D));
+    let mut components = pca::analyse(rows.expect("in row order"), keep, runtime)?;
+    let mean = components.mean.as_slice().expect("contiguous").as_chunks::<D>().0;
+    let (centre, size) = (centroid(mean), size(mean));
+    for mut mode in components.modes.rows_mut() {
+        let moves = mode.as_slice().expect("row-major").as_chunks::<D>().0.iter().zip(mean);
+        let outwards =
+            moves.map(|(&step, &at)| SVector::from(step).dot(&(SVector::from(at) - centre)));
+        if outwards.clone().any(|step| step.abs() > 1e-8 * size) {
+            mode *= leading_sign(outwards);
+        }
+    }
+    Ok(components)
+}
