@@ -91,7 +91,9 @@ def _model_and_contours(
     pdm: ShapeModel, contours: Iterable[Contour] | None
 ) -> tuple[Parts, tuple[Contour, ...]]:
     if not isinstance(pdm, ShapeModel):
-        raise TypeError(f"pdm is {pdm!r}; give a fitted shape model, such as a PointDistributionModel")
+        raise TypeError(
+            f"pdm is {pdm!r}; give a fitted shape model, such as a PointDistributionModel"
+        )
     parts, cache = pdm._trained().parts, pdm._trained_cache()
     if parts.mean.shape[1] != 2:
         raise ValueError("pdm is a model of 3-D shapes; an image needs one of 2-D shapes")

@@ -140,7 +140,11 @@ class GeneralizedAlignment:
 
     __module__ = "iurs"
 
-    def __init__(self, found: tuple[Floats, Floats, Floats, list[int], int, bool, bool], weights: Floats | None) -> None:
+    def __init__(
+        self,
+        found: tuple[Floats, Floats, Floats, list[int], int, bool, bool],
+        weights: Floats | None,
+    ) -> None:
         self.aligned, self.mean, self.distances, self.mirrored = found[:4]
         self.n_iter, self.converged, self._has_gaps = found[4:]
         self.weights = weights

@@ -75,7 +75,9 @@ def to_joints(links: tuple[Link, ...]) -> list[Joint]:
     return [(pivot, reference, tuple(members)) for (pivot, reference), members in groups.items()]
 
 
-def without_members(weights: Floats | None, links: tuple[Link, ...], landmarks: int) -> Floats | None:
+def without_members(
+    weights: Floats | None, links: tuple[Link, ...], landmarks: int
+) -> Floats | None:
     """The weights that align shapes on the landmarks that no joint moves."""
     if not links or (weights is not None and len(weights) != landmarks):
         return weights
@@ -160,7 +162,9 @@ def _cost(shapes: Floats, links: tuple[Link, ...], scale: bool, jobs: int | None
     """The mean log of the squared error with 1, 2 and 4 modes, plus a price for each joint."""
     weights = without_members(None, links, shapes.shape[1])
     try:
-        aligned, *_ = core.align_to_mean(shapes, weights, "tangent" if scale else "rigid", True, jobs, None)
+        aligned, *_ = core.align_to_mean(
+            shapes, weights, "tangent" if scale else "rigid", True, jobs, None
+        )
         parts, _ = principal_parts(aligned, 4, scale, jobs, links)
     except ValueError:  # a body too small to align on
         return np.inf

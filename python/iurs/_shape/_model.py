@@ -87,7 +87,9 @@ class ShapeModel(Saveable):
         shapes, jobs = shape_set(shapes), self._jobs()
         keep, rule = self._keep(shapes), convention(self.scale, self.projection)
         links, settled = self._links(shapes), True
-        weights = without_members(resolve_weights(self.weights, shapes, jobs), links, shapes.shape[1])
+        weights = without_members(
+            resolve_weights(self.weights, shapes, jobs), links, shapes.shape[1]
+        )
         found = align(shapes, weights, rule, self.frame, jobs, self.verbose)
         if found._has_gaps:
             shapes, settled = fill_training_set(shapes, bool(self.scale), jobs)

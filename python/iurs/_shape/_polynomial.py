@@ -71,7 +71,9 @@ class PolynomialPDM(ShapeModel):
         if isinstance(keep, float):
             for count in range(1, len(linear.variances)):
                 bent = self._bend(linear.first(count), aligned)
-                if (self._residuals(bent, aligned) ** 2).sum() <= (1 - keep) * total * (len(aligned) - 1):
+                if (self._residuals(bent, aligned) ** 2).sum() <= (1 - keep) * total * (
+                    len(aligned) - 1
+                ):
                     return bent, total
         return self._bend(linear, aligned), total
 
@@ -99,11 +101,13 @@ class PolynomialPDM(ShapeModel):
 
     def _bend(self, linear: Parts, aligned: Floats) -> Parts:
         """``linear``, with polynomials of its parameters fitted to what it leaves over."""
-        exponents = _exponents(len(linear.variances), _arguments.integer(self.degree, "degree", 1, MAX_DEGREE))
+        exponents = _exponents(
+            len(linear.variances), _arguments.integer(self.degree, "degree", 1, MAX_DEGREE)
+        )
         if not len(exponents):
             return linear
         scores = core.transform(linear, aligned, None, self._jobs()) / np.sqrt(linear.variances)
-        terms = np.stack([(scores ** powers).prod(axis=1) for powers in exponents], axis=1)
+        terms = np.stack([(scores**powers).prod(axis=1) for powers in exponents], axis=1)
         residuals = self._residuals(linear, aligned).reshape(len(aligned), -1)
         bends = _ridge(terms - terms.mean(axis=0), residuals).reshape(-1, *linear.mean.shape)
         mean = linear.mean - np.tensordot(terms.mean(axis=0), bends, 1)

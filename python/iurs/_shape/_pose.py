@@ -156,7 +156,9 @@ class Pose:
     def __repr__(self) -> str:
         shift = ", ".join(f"{value:.6g}" for value in self._translation)
         mirror = ", mirrored=True" if self.mirrored else ""
-        return f"Pose(scale={self._scale:.6g}, angle={self.angle:.6g}, translation=({shift}){mirror})"
+        return (
+            f"Pose(scale={self._scale:.6g}, angle={self.angle:.6g}, translation=({shift}){mirror})"
+        )
 
 
 def _turn(angle: float, rotation: ArrayLike | None, in_space: bool) -> Floats:
