@@ -38,13 +38,17 @@ impl Neighbours {
 
     /// Unit normals. That of a landmark with no neighbours points away from the shape's centre.
     pub fn normals(&self, shape: &[Point]) -> Vec<Point> {
+        Self::normals_by(&self.0, shape)
+    }
+
+    pub(super) fn normals_by(pairs: &[[usize; 2]], shape: &[Point]) -> Vec<Point> {
         let centre = centroid(shape);
         let unit = |v: Point| (v.norm_sqr() > 0.0).then(|| v * v.norm_sqr().sqrt().recip());
         let normal = |(&[before, after], point): (&[usize; 2], &Point)| {
             let across = Point::I * (shape[after] - shape[before]);
             unit(across).or_else(|| unit(point - centre)).unwrap_or(Point::ONE)
         };
-        self.0.iter().zip(shape).map(normal).collect()
+        pairs.iter().zip(shape).map(normal).collect()
     }
 }
 

@@ -4,6 +4,7 @@ mod bounds;
 mod contour;
 pub mod edges;
 mod fit;
+pub mod learned;
 mod plane;
 
 pub use crate::image::Point;

@@ -111,9 +111,8 @@ impl Filter<'_> {
             if count % 16 == 15 {
                 runtime.check()?;
             }
-            pixels.fill(0.0);
             let source = mirror((first + count) as isize - radius as isize, height);
-            self.image.add_row(source, &(0..width), self.levels, &mut pixels);
+            self.image.sum_rows(source..source + 1, &(0..width), self.levels, &mut pixels);
             starts.rotate_left(1);
             for (colour, along) in along.iter_mut().enumerate() {
                 self.pad(&pixels, colour, &mut padded);

@@ -1,9 +1,13 @@
 //! Images: borrowed views of any pixel type, pyramids of a region, and the edge map.
 
 mod edges;
+mod pyramid;
+mod sampler;
 mod view;
 
 pub use edges::{Edges, edge_map};
+pub use pyramid::{Layer, Pyramid};
+pub use sampler::{LANES, Lanes, MAX_LINE, Sampler, lanes_of};
 pub use view::{Image, Levels, Region};
 
 /// A position `x + iy`, with pixel centres at integers. Multiplying by one turns and scales.

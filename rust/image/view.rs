@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView3, s};
+use ndarray::{ArrayView2, ArrayView3, Axis, s};
 
 use super::Point;
 use crate::{Result, dispatch, ensure};
@@ -128,32 +128,40 @@ impl Image<'_> {
         })
     }
 
-    /// Adds the levels of part of row `y`, channels interleaved, to `sums`.
-    pub(super) fn add_row(
+    /// Sets `sums` to the levels of some columns, channels interleaved, summed over some rows.
+    pub(super) fn sum_rows(
         &self,
-        y: usize,
+        rows: Range<usize>,
         columns: &Range<usize>,
         levels: Levels,
         sums: &mut [f32],
     ) {
-        with_view!(self, view => {
-            let row = view.slice(s![y, columns.clone(), ..]);
+        sums.fill(0.0);
+        let channels = self.channels();
+        let span = columns.start * channels..columns.end * channels;
+        with_view!(self, view => dispatch!(_ => for y in rows {
+            let row = view.index_axis(Axis(0), y);
             match row.as_slice() {
-                Some(row) => dispatch!(_ => add_levels(row.iter(), levels, sums)),
-                None => add_levels(row.iter(), levels, sums),
+                Some(row) => add_levels(&row[span.clone()], levels, sums),
+                None => add_scattered(row.slice(s![columns.clone(), ..]), levels, sums),
             }
-        })
+        }))
     }
 }
 
 #[inline(always)]
-fn add_levels<'a, T: Pixel + 'a>(
-    row: impl Iterator<Item = &'a T>,
-    levels: Levels,
-    sums: &mut [f32],
-) {
+fn add_levels<T: Pixel>(row: &[T], levels: Levels, sums: &mut [f32]) {
     for (sum, pixel) in sums.iter_mut().zip(row) {
         *sum += pixel.level(levels);
+    }
+}
+
+/// [`add_levels`] for a row of `(columns, channels)` with gaps or in another order.
+fn add_scattered<T: Pixel>(row: ArrayView2<T>, levels: Levels, sums: &mut [f32]) {
+    for (channel, pixels) in row.columns().into_iter().enumerate() {
+        for (x, sum) in sums[channel..].iter_mut().step_by(row.ncols()).enumerate() {
+            *sum += pixels[x].level(levels);
+        }
     }
 }
 

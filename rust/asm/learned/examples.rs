@@ -1,0 +1,96 @@
+//! The training set: what is kept of each image, and the bent and displaced trials drawn from it.
+
+use std::f64::consts::PI;
+
+use ndarray::Array1;
+
+use super::prior::Prior;
+use super::scene::{Clutter, View, Warp};
+use super::search::Search;
+use crate::asm::{Frame, Point};
+use crate::image::Pyramid;
+use crate::rng::Rng;
+
+/// One annotated image.
+pub struct Example {
+    /// The object, finely.
+    pub near: Pyramid,
+    /// Its surroundings, coarsely.
+    pub wide: Pyramid,
+    pub shape: Vec<Point>,
+    pub frame: Frame,
+    /// False where a landmark was filled in from the others.
+    pub marked: Vec<bool>,
+}
+
+/// A randomly bent copy of an example.
+pub struct Trial<'a> {
+    pub example: &'a Example,
+    warp: Warp,
+    pub clutter: Clutter<'a>,
+    /// The landmarks in the bent image.
+    pub truth: Vec<Point>,
+    /// Seeds whatever else is drawn for this trial.
+    pub rng: Rng,
+}
+
+impl<'a> Trial<'a> {
+    /// `count` trials, spread evenly over the examples, bent by up to `bend` of the diagonal.
+    pub fn draw(examples: &'a [Example], count: usize, bend: f64, rng: &mut Rng) -> Vec<Self> {
+        let trial = |index: usize| {
+            let example = &examples[index * examples.len() / count];
+            let amount = bend * rng.between(0.2, 1.0);
+            let warp = Warp::random(example.frame, amount, rng);
+            let truth = example.shape.iter().map(|&point| warp.appearance(point)).collect();
+            let other = &examples[rng.below(examples.len())];
+            let to_own =
+                displaced(other.frame, [0.25, 0.2, PI], rng).after(&example.frame.inverse());
+            let strength = (0.7 * rng.between(-1.0, 1.0)) as f32;
+            let clutter = Clutter { pyramid: &other.near, to_own, strength };
+            Self { example, warp, clutter, truth, rng: Rng::new(rng.bits()) }
+        };
+        (0..count).map(trial).collect()
+    }
+
+    /// A search that stands on the truth.
+    pub fn solved(&self, prior: &'a Prior) -> Search<'_> {
+        let view = View { warp: Some(&self.warp), ..View::plain(&self.example.near) };
+        let frame = Frame::of(&self.truth, &prior.mean);
+        Search::new(view, prior, frame, frame.inverse().place(&self.truth))
+    }
+
+    /// A search from a start that is off by up to `roughness` times a careless user's.
+    ///
+    /// Most start from the mean, and some from nearly the right shape, as in a video.
+    pub fn search(&self, prior: &'a Prior, roughness: f64) -> Search<'_> {
+        let (mut rng, mut search) = (self.rng.clone(), self.solved(prior));
+        let size = roughness * rng.between(0.2, 1.4);
+        let limits = [0.1, 0.18, 0.26];
+        search.frame = displaced(search.frame, limits.map(|limit| limit * size), &mut rng);
+        let likeness = if rng.uniform() < 0.15 { rng.between(0.5, 1.0) } else { 0.0 };
+        let blend = |(own, mean): (&Point, &Point)| mean + (own - mean) * likeness;
+        search.shape = prior.plausible(&search.shape).iter().zip(&prior.mean).map(blend).collect();
+        search
+    }
+
+    /// The truth in the frame of a search.
+    pub fn goal(&self, search: &Search) -> Vec<Point> {
+        search.frame.inverse().place(&self.truth)
+    }
+
+    /// The distance of each of a search's landmarks from the truth, as a share of the diagonal.
+    pub fn errors(&self, search: &Search) -> Array1<f64> {
+        self.goal(search)
+            .iter()
+            .zip(&search.shape)
+            .map(|(p, q)| (p - q).norm_sqr().sqrt())
+            .collect()
+    }
+}
+
+/// `frame`, moved at random within limits on the shift, the logarithm of the scale, and the angle.
+pub fn displaced(frame: Frame, [shift, scale, angle]: [f64; 3], rng: &mut Rng) -> Frame {
+    let mut draw = |limit: f64| rng.between(-limit, limit);
+    let factor = Point::new(draw(scale), draw(angle)).exp();
+    frame.after(&Frame { factor, origin: Point::new(draw(shift), draw(shift)) })
+}

@@ -1,0 +1,219 @@
+//! Training, from images that arrive one by one.
+
+use ndarray::{ArrayView2, ArrayView3, s};
+
+use super::cascade::{self, Cascade};
+use super::descriptor::PITCH;
+use super::examples::Example;
+use super::finder::{self, Finder};
+use super::judge::Judge;
+use super::locator::{Locator, MARGIN, Method, surroundings};
+use super::prior::{Prior, rows_of};
+use super::profile::{self, Profiles};
+use crate::asm::{Contour, Frame, Neighbours, Point, centroid, diagonal, to_points};
+use crate::image::{Image, Pyramid};
+use crate::rng::Rng;
+use crate::shape::pca::{Keep, analyse};
+use crate::{Result, Runtime, ensure, invalid};
+
+const MAX_LANDMARKS: usize = 2000;
+/// Of a larger set, this many images are kept, evenly spaced. All its shapes count.
+const MAX_IMAGES: usize = 1000;
+/// The least diagonal of a shape, in pixels.
+pub const MIN_SIZE: f64 = 4.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Profile,
+    Cascade,
+}
+
+pub struct Trainer {
+    kind: Kind,
+    shapes: Vec<Vec<Point>>,
+    marked: Vec<Vec<bool>>,
+    /// Centred, with a diagonal of 1, and turned as the shapes are on average.
+    mean: Vec<Point>,
+    neighbours: Neighbours,
+    /// The side of a pixel, as a share of the median diagonal.
+    pixel: f64,
+    examples: Vec<Example>,
+    seen: usize,
+}
+
+impl Trainer {
+    /// `shapes` is `(M, N, 2)` and `mean` their Procrustes mean. `marked` is false for landmarks that
+    /// were filled in.
+    pub fn new(
+        kind: Kind,
+        shapes: ArrayView3<f64>,
+        marked: ArrayView2<bool>,
+        mean: ArrayView2<f64>,
+        contours: &[Contour],
+    ) -> Result<Self> {
+        let (count, landmarks, dim) = shapes.dim();
+        ensure!(
+            count > 0 && (3..=MAX_LANDMARKS).contains(&landmarks) && dim == 2,
+            "shapes has shape ({count}, {landmarks}, {dim}); give (M, N, 2) with 3 to \
+             {MAX_LANDMARKS} landmarks"
+        );
+        ensure!(marked.dim() == (count, landmarks) && mean.dim() == (landmarks, 2), "sizes differ");
+        let shapes: Vec<_> = shapes.outer_iter().map(to_points).collect();
+        let mut sizes: Vec<_> = shapes.iter().map(|shape| diagonal(shape)).collect();
+        for (index, size) in sizes.iter().enumerate() {
+            ensure!(
+                (MIN_SIZE..1e6).contains(size),
+                "shapes[{index}] is {size:.3e} pixels across; give pixel positions, of an object \
+                 {MIN_SIZE} to a million pixels across"
+            );
+        }
+        sizes.sort_by(f64::total_cmp);
+
+        let mean = to_points(mean);
+        let mean = Frame { factor: Point::ONE, origin: -centroid(&mean) }.place(&mean);
+        let turns = shapes.iter().map(|shape| Frame::of(shape, &mean).factor);
+        let turn = turns.map(|factor| Point::cis(factor.arg())).sum::<Point>().arg();
+        let mean = Frame { factor: Point::cis(turn), origin: Point::ZERO }.place(&mean);
+        let mean =
+            Frame { factor: diagonal(&mean).recip().into(), origin: Point::ZERO }.place(&mean);
+        for (index, shape) in shapes.iter().enumerate() {
+            ensure!(
+                Frame::of(shape, &mean).scale() > 0.1 * diagonal(shape),
+                "shapes[{index}] is nothing like the others; check the order of its landmarks"
+            );
+        }
+        Ok(Self {
+            kind,
+            marked: marked.outer_iter().map(|row| row.to_vec()).collect(),
+            neighbours: Neighbours::new(contours, landmarks)?,
+            pixel: sizes[count / 2].recip(),
+            shapes,
+            mean,
+            examples: Vec::new(),
+            seen: 0,
+        })
+    }
+
+    /// Keeps what training needs of the next image.
+    pub fn add(&mut self, image: &Image, runtime: &Runtime) -> Result<()> {
+        let (index, count) = (self.seen, self.shapes.len());
+        ensure!(
+            index < count,
+            "images has more entries than the {count} shapes; give one for each"
+        );
+        image.check(&format!("images[{index}]"))?;
+        self.seen += 1;
+        if index * MAX_IMAGES / count < self.examples.len() {
+            return Ok(());
+        }
+        let shape = self.shapes[index].clone();
+        let frame = Frame::of(&shape, &self.mean);
+        let cut = |margin: f64, steps: [f64; 2]| {
+            let (around, steps) = (
+                surroundings(&shape, margin * frame.scale()),
+                steps.map(|step| step * frame.scale()),
+            );
+            let pyramid = Pyramid::new(image, around, steps, runtime);
+            pyramid.map_err(|error| error.within(&format!("images[{index}]")))
+        };
+        let coarse = finder::cell() / PITCH as f64;
+        let shown = |near: &Pyramid| {
+            4 * shape.iter().filter(|&&point| near.covers(point)).count() >= shape.len()
+        };
+        let near = cut(MARGIN, self.steps())?.filter(shown);
+        let (near, wide) = near.zip(cut(1.3, [coarse / 4.0, coarse * 1.5])?).ok_or_else(|| {
+            invalid!(
+                "images[{index}], of {} x {} pixels, is blank at its shape or lies beside it; give \
+                 each image's own landmarks, as (x, y) in pixels",
+                image.height(),
+                image.width()
+            )
+        })?;
+        self.examples.push(Example {
+            near,
+            wide,
+            shape,
+            frame,
+            marked: self.marked[index].clone(),
+        });
+        Ok(())
+    }
+
+    /// The finest and the coarsest step between samples, as shares of the diagonal.
+    fn steps(&self) -> [f64; 2] {
+        let finest = match self.kind {
+            Kind::Profile => *profile::spacings().last().unwrap(),
+            Kind::Cascade => *cascade::cells().1.last().unwrap() / 1000.0 / PITCH as f64,
+        };
+        [finest, 0.06]
+    }
+
+    pub fn finish(self, seed: u64, runtime: &Runtime) -> Result<Locator> {
+        let (count, steps) = (self.shapes.len(), self.steps());
+        ensure!(
+            self.seen == count,
+            "there are {} images for {count} shapes; give one for each",
+            self.seen
+        );
+        let Self { shapes, mean, examples, pixel, .. } = self;
+        let frames: Vec<_> = shapes.iter().map(|shape| Frame::of(shape, &mean)).collect();
+        let back: Vec<_> = frames.iter().map(Frame::inverse).collect();
+        // A single shape is given twice, and has no modes.
+        let aligned = rows_of(count.max(2), mean.len(), |row, k| {
+            back[row % count].apply(shapes[row % count][k])
+        });
+        let sample = analyse(aligned.view(), Keep::AtMost(64), runtime)?;
+        let prior = Prior::learn(mean, &sample, 0.005, runtime)?;
+
+        let rng = &mut Rng::new(seed);
+        let method = match self.kind {
+            Kind::Profile => Method::Profile(Profiles::learn(
+                &examples,
+                &prior,
+                self.neighbours,
+                pixel,
+                rng,
+                runtime,
+            )?),
+            Kind::Cascade => {
+                Method::Cascade(Cascade::learn(&examples, &prior, pixel, rng, runtime)?)
+            }
+        };
+        let judge =
+            Judge::learn(&examples, &prior, pixel, |search| method.run(search), rng, runtime)?;
+        let finder = Finder::learn(
+            &examples,
+            &prior.mean,
+            if self.kind == Kind::Profile { 120 } else { 400 },
+            rng,
+            runtime,
+        )?;
+
+        let range = |value: fn(&Frame) -> f64| {
+            frames
+                .iter()
+                .map(value)
+                .fold([f64::MAX, f64::MIN], |[low, high], v| [low.min(v), high.max(v)])
+        };
+        let size = frames.iter().map(Frame::scale).sum::<f64>() / count as f64;
+        let centre = frames.iter().map(|frame| frame.origin).sum::<Point>() / count as f64;
+        let modes = sample
+            .variances
+            .iter()
+            .filter(|&&variance| variance > 1e-3 * sample.total_variance + 1e-12)
+            .count();
+        Ok(Locator {
+            modes: sample.modes.slice(s![..modes, ..]).to_owned(),
+            variances: sample.variances.slice(s![..modes]).mapv(|variance| variance * size * size),
+            size,
+            centre: [centre.re, centre.im],
+            sizes: range(Frame::scale),
+            angles: range(|frame| frame.factor.arg()),
+            steps,
+            prior,
+            method,
+            judge,
+            finder,
+        })
+    }
+}
