@@ -139,7 +139,7 @@ impl Accelerator {
 
 /// The root of the Fisher information of each coordinate of [`difference`].
 fn scales(mixture: &Mixture) -> Vec<f64> {
-    let mut scales = Vec::with_capacity(mixture.count() * (1 + mixture.dim + mixture.entries()));
+    let mut scales = Vec::with_capacity(mixture.numbers());
     let root = |k: usize| mixture.weights[k].max(1e-200).sqrt();
     for k in 0..mixture.count() {
         scales.extend(std::iter::repeat_n(root(k), 1 + mixture.dim));
@@ -159,7 +159,7 @@ fn scales(mixture: &Mixture) -> Vec<f64> {
 /// logarithms of its diagonal.
 fn difference(from: &Mixture, to: &Mixture, runtime: &Runtime) -> Result<Vec<f64>> {
     let (dim, covariance) = (from.dim, from.covariance);
-    let mut coordinates = Vec::with_capacity(from.count() * (1 + dim + from.entries()));
+    let mut coordinates = Vec::with_capacity(from.numbers());
     let mut shift = vec![0.0; dim];
     for k in 0..from.count() {
         let ratio = to.weights[k] / from.weights[k];

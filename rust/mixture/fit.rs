@@ -163,7 +163,7 @@ pub fn fit(source: &dyn Source, dim: usize, options: &Options, runtime: &Runtime
         converged: summit.converged,
         collapsed: flaws.collapsed,
         empty: flaws.empty,
-        redundant: (0..dim).filter(|column| problem.judge.redundant[*column]).collect(),
+        redundant: flaws.redundant,
         candidates,
         floor: problem.floor,
         weight: problem.survey.weight,

@@ -19,8 +19,8 @@ const BELIEVED: f64 = 5.0;
 /// What is known of the data as a whole.
 pub struct Judge {
     pub floor: Floor,
-    /// The columns that are constant, or that the columns before them determine.
-    pub redundant: Vec<bool>,
+    /// The columns in which even `overall` lies on the floor.
+    flat: Vec<bool>,
     /// One component for all rows.
     overall: Mixture,
     observations: f64,
@@ -33,6 +33,8 @@ pub struct Flaws {
     pub collapsed: Vec<usize>,
     /// The components that hold under half a row.
     pub empty: Vec<usize>,
+    /// The columns that are constant, or that the columns before them determine.
+    pub redundant: Vec<usize>,
     /// The mixture with its collapsed and spurious components widened, if it has any.
     pub widened: Option<Mixture>,
 }
@@ -49,11 +51,11 @@ impl Judge {
         let start = Mixture::around(covariance, survey.means(), &survey.scales());
         let statistics = sample.statistics(&start, Wanted::Moments, runtime)?;
         let overall = maximize(&start, &statistics, Fixed::default(), &floor, runtime)?;
-        let mut redundant = raised(&start, &statistics, 0, Fixed::default(), &floor);
-        for (redundant, column) in redundant.iter_mut().zip(&survey.columns) {
-            *redundant |= column.variance == 0.0 && covariance != Covariance::Spherical;
+        let mut flat = raised(&start, &statistics, 0, Fixed::default(), &floor);
+        for (flat, column) in flat.iter_mut().zip(&survey.columns) {
+            *flat |= column.variance == 0.0 && covariance != Covariance::Spherical;
         }
-        Ok(Self { floor, redundant, overall, observations: survey.observations(), fixed })
+        Ok(Self { floor, flat, overall, observations: survey.observations(), fixed })
     }
 
     /// `statistics` are those from which `mixture` was made.
@@ -64,7 +66,7 @@ impl Judge {
         runtime: &Runtime,
     ) -> Result<Flaws> {
         let (dim, is_tied) = (mixture.dim, mixture.covariance == Covariance::Tied);
-        let rows = |k: usize| statistics.moments(k).0 / statistics.weight() * self.observations;
+        let rows = |k: usize| statistics.mass(k) / statistics.weight() * self.observations;
         let empty = (0..mixture.count()).filter(|k| rows(*k) < 0.5).collect();
         let mut flaws = Flaws { empty, ..Flaws::default() };
         if self.fixed.covariances {
@@ -72,11 +74,16 @@ impl Judge {
         }
         let find = |group| Ok(raised(mixture, statistics, group, self.fixed, &self.floor));
         let raised = runtime.map(0..mixture.groups(), mixture.algebra_cost(), find)?;
-        let free_columns = || (0..dim).filter(|column| !self.redundant[*column]);
-        let needed =
-            1.5 + if mixture.covariance.is_diagonal() { 1 } else { free_columns().count() } as f64;
+        // One gross outlier makes the whole look flat too, but not the components.
+        let held = || (0..mixture.count()).filter(|k| rows(*k) >= 0.5);
+        let is_flat = |column: &usize| {
+            self.flat[*column] && held().all(|k| raised[mixture.group(k)][*column])
+        };
+        let (redundant, free): (Vec<_>, Vec<_>) = (0..dim).partition(is_flat);
+        flaws.redundant = redundant;
+        let needed = 1.5 + if mixture.covariance.is_diagonal() { 1 } else { free.len() } as f64;
 
-        for column in free_columns() {
+        for &column in &free {
             let sound = (0..mixture.groups()).filter(|group| !raised[*group][column]);
             let usual = pooled_deviation(mixture, sound, column);
             let usual = usual.unwrap_or(self.overall.deviation(0, column));
@@ -92,8 +99,7 @@ impl Judge {
                 }
             }
         }
-        let is_collapsed =
-            |k: &usize| free_columns().any(|column| raised[k % raised.len()][column]);
+        let is_collapsed = |k: &usize| free.iter().any(|column| raised[mixture.group(*k)][*column]);
         flaws.collapsed = (0..mixture.count()).filter(is_collapsed).collect();
         Ok(flaws)
     }

@@ -11,8 +11,6 @@ const RELATIVE: f64 = 1e-8;
 const CONSTANT: f64 = 1e-6;
 /// What is left of a variance below this share is rounding error.
 const ROUNDING: f64 = 1e-14;
-/// About this many values of a column show its spread.
-const VALUES: usize = 1024;
 
 #[derive(Clone)]
 pub struct Floor {
@@ -104,8 +102,7 @@ pub fn level(values: &mut [f64]) {
 /// The least gap between distinct values, and the range that they would cover at their median
 /// gap. Unlike the variance, that range ignores outliers and the void between clusters.
 fn spacing(values: &[f64]) -> Option<(f64, f64)> {
-    let some = values.iter().step_by(values.len().div_ceil(VALUES).max(1));
-    let mut values: Vec<_> = some.copied().filter(|value| !value.is_nan()).collect();
+    let mut values: Vec<_> = values.iter().copied().filter(|value| !value.is_nan()).collect();
     values.sort_unstable_by(f64::total_cmp);
     let gaps = values.windows(2).map(|pair| pair[1] - pair[0]);
     let mut gaps: Vec<_> = gaps.filter(|gap| *gap > 0.0).collect();

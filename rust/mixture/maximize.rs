@@ -26,7 +26,7 @@ pub fn maximize(
 ) -> Result<Mixture> {
     let mut new = old.clone();
     for (k, mean) in new.means.chunks_exact_mut(old.dim).enumerate() {
-        let (mass, sums, _) = statistics.moments(k);
+        let (mass, sums) = (statistics.mass(k), statistics.sums(k));
         let share = mass / statistics.weight();
         if !fixed.weights {
             new.weights[k] = share.max(EMPTY);
@@ -60,13 +60,12 @@ pub fn covariance(
 ) -> Option<Vec<f64>> {
     let members =
         if old.covariance == Covariance::Tied { 0..old.count() } else { group..group + 1 };
-    let (mut scatter, mut total) = (vec![0.0; old.entries()], 0.0);
-    for (mass, sums, squares) in members.map(|k| statistics.moments(k)) {
+    let (mut scatter, mut total) = (statistics.squares(group).to_vec(), 0.0);
+    for (mass, sums) in members.map(|k| (statistics.mass(k), statistics.sums(k))) {
         if mass <= EMPTY * statistics.weight() {
             continue;
         }
         total += mass;
-        add_multiple(&mut scatter, 1.0, squares);
         // The squares are about the old mean, and are wanted about the new one.
         for column in 0..if fixed.means { 0 } else { old.dim } {
             let line = &mut scatter[old.covariance.row(old.dim, column)];
@@ -103,7 +102,7 @@ pub fn absorb(
         variances -= floor.added;
     }
     for (k, weight) in old.weights.iter().enumerate() {
-        statistics.add_centred(k, weight * seen, covariances.row(k % old.groups()));
+        statistics.add_centred(k, weight * seen, covariances.row(old.group(k)));
     }
     Ok((maximize(old, &statistics, fixed, floor, runtime)?, log_likelihood))
 }

@@ -183,6 +183,16 @@ impl Mixture {
         self.covariance.groups(self.count())
     }
 
+    /// How many numbers the mixture holds.
+    pub(super) fn numbers(&self) -> usize {
+        self.weights.len() + self.means.len() + self.whiteners.len()
+    }
+
+    /// Which of the covariances is a component's.
+    pub(super) fn group(&self, component: usize) -> usize {
+        component.min(self.groups() - 1)
+    }
+
     pub(super) fn entries(&self) -> usize {
         self.covariance.entries(self.dim)
     }
@@ -191,9 +201,13 @@ impl Mixture {
         &self.means[component * self.dim..][..self.dim]
     }
 
+    /// A component's mean minus the first component's.
+    pub(super) fn offset(&self, component: usize) -> Vec<f64> {
+        self.mean(component).iter().zip(self.mean(0)).map(|(own, first)| own - first).collect()
+    }
+
     pub(super) fn whitener(&self, component: usize) -> &[f64] {
-        let group = component.min(self.groups() - 1);
-        &self.whiteners[group * self.entries()..][..self.entries()]
+        &self.whiteners[self.group(component) * self.entries()..][..self.entries()]
     }
 
     /// The deviation of a column given the columns before it.

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use ndarray::{ArrayView2, ArrayViewMut1, Zip, s};
+use ndarray::{ArrayView2, ArrayViewMut1, Axis, Zip, s};
 
 use super::{Mixture, Sample, Statistics, Survey, Wanted};
 use crate::simd::*;
@@ -42,6 +42,16 @@ impl Strip {
     #[inline(always)]
     pub fn store<S: Simd>(&mut self, _: S, row: usize, vector: S::f64s) {
         vector.store_slice(&mut self.0[row % TILE..][..S::f64s::LEN]);
+    }
+
+    /// The sum of the first `rows` numbers, which make whole vectors.
+    #[inline(always)]
+    pub fn sum<S: Simd>(&self, simd: S, rows: usize) -> f64 {
+        let mut sum = S::f64s::splat(simd, 0.0);
+        for row in (0..rows).step_by(S::f64s::LEN) {
+            sum += self.load(simd, row);
+        }
+        sum.reduce_sum()
     }
 }
 
@@ -85,9 +95,25 @@ macro_rules! tables {
 tables!(f64, f32, u8, u16, i16, i32, i64);
 
 fn transpose<T: Copy>(rows: ArrayView2<T>, strips: &mut [Strip], convert: impl Fn(T) -> f64) {
-    for (strip, column) in strips.iter_mut().zip(rows.columns()) {
-        let target = ArrayViewMut1::from(&mut strip[..column.len()]);
-        Zip::from(target).and(column).for_each(|target, value| *target = convert(*value));
+    // Long rows go eight at a time, so that each cache line is read once and written once.
+    let (dim, mut done) = (rows.ncols(), 0);
+    if dim > 8 && rows.stride_of(Axis(1)) == 1 {
+        for group in rows.exact_chunks((8, dim)) {
+            let lines: [&[T]; 8] = std::array::from_fn(|line| {
+                &group.index_axis_move(Axis(0), line).to_slice().expect("a stride of 1")[..dim]
+            });
+            for (column, strip) in strips[..dim].iter_mut().enumerate() {
+                let target = &mut strip[done % TILE..][..8];
+                (0..8).for_each(|line| target[line] = convert(lines[line][column]));
+            }
+            done += 8;
+        }
+    }
+    if done < rows.nrows() {
+        for (strip, column) in strips.iter_mut().zip(rows.slice(s![done.., ..]).columns()) {
+            let target = ArrayViewMut1::from(&mut strip[done..rows.nrows()]);
+            Zip::from(target).and(column).for_each(|target, value| *target = convert(*value));
+        }
     }
 }
 

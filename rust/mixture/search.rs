@@ -65,7 +65,7 @@ pub struct Problem<'a> {
     options: &'a Options,
     runtime: &'a Runtime<'a>,
     pub survey: Survey,
-    pub judge: Judge,
+    judge: Judge,
     pub floor: Floor,
     sample: Sample,
     /// Whether the sample holds all rows.
@@ -82,11 +82,8 @@ impl<'a> Problem<'a> {
             _ => large_size(covariance, options.counts.largest(), dim),
         };
         let is_whole = survey.rows <= size as f64;
-        let mut sample = source.sample(&survey, size, options.seed, runtime)?;
-        if is_whole {
-            sample = sample.distinct();
-        }
-        let glimpse = sample.thinned((4 * dim).max(2048), options.seed, runtime)?;
+        let sample = source.sample(&survey, size, options.seed, runtime)?.distinct();
+        let glimpse = sample.thinned((4 * dim).max(1024), options.seed, runtime)?;
         let glimpse = glimpse.as_ref().unwrap_or(&sample);
         let judge = Judge::new(covariance, options.fixed, &survey, glimpse, runtime)?;
         let floor = options.added.map_or(judge.floor.clone(), |added| judge.floor.absolute(added));
@@ -113,6 +110,13 @@ impl<'a> Problem<'a> {
         let (options, runtime) = (self.options, self.runtime);
         if let Some(given) = options.given.as_ref().filter(|given| given.is_whole()) {
             return self.finish(given.mixture.clone(), Accelerator::default(), stopping);
+        }
+        if count == self.sample.count() && options.given.is_none() {
+            return self.finish(
+                self.starter(&self.sample).atoms(),
+                Accelerator::default(),
+                stopping,
+            );
         }
         let size = small_size(options.covariance, count, self.survey.columns.len());
         let small = self.sample.thinned(size, options.seed, runtime)?;
@@ -176,6 +180,18 @@ impl<'a> Problem<'a> {
         Ok(optima)
     }
 
+    fn starter<'b>(&'b self, sample: &'b Sample) -> Starter<'b> {
+        let Self { survey, judge, runtime, options, .. } = self;
+        Starter {
+            sample,
+            survey,
+            judge,
+            covariance: options.covariance,
+            scales: survey.scales(),
+            runtime,
+        }
+    }
+
     /// Start number `index`, with the parts that the user gives.
     fn start(
         &self,
@@ -184,16 +200,14 @@ impl<'a> Problem<'a> {
         index: usize,
         earlier: Option<&Mixture>,
     ) -> Result<Mixture> {
-        let Self { survey, judge, runtime, options, .. } = self;
-        let (covariance, scales) = (options.covariance, survey.scales());
-        let starter = Starter { sample, survey, judge, covariance, scales, runtime };
+        let (options, starter) = (self.options, self.starter(sample));
         let rng = &mut Rng::stream(options.seed, (count as u64) << 32 | index as u64);
         let turn = options.method.map_or(TURNS[index % TURNS.len()], Turn::Fresh);
         let mut start = match (&options.given, turn, earlier) {
             (Some(given), ..) if given.parts.means => {
                 starter.clusters(given.mixture.means.clone())?
             }
-            _ if count == 1 => starter.clusters(survey.means())?,
+            _ if count == 1 => starter.clusters(self.survey.means())?,
             (_, Turn::Rescaled(method), Some(best)) => {
                 starter.rescaled(best).fresh(method, count, rng)?
             }

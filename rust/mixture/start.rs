@@ -141,6 +141,14 @@ impl Starter<'_> {
         kept
     }
 
+    /// A component on each row of the sample.
+    pub fn atoms(&self) -> Mixture {
+        self.sharp(
+            self.covariance,
+            (0..self.sample.count()).flat_map(|row| self.row(row)).collect(),
+        )
+    }
+
     /// The clusters around some centres, as a mixture.
     pub fn clusters(&self, centres: Vec<f64>) -> Result<Mixture> {
         let (sharp, floor) = (self.sharp(self.covariance, centres), &self.judge.floor);

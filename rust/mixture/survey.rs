@@ -77,11 +77,7 @@ impl Survey {
 
     #[inline(always)]
     fn add<S: Simd>(&mut self, simd: S, tile: &Tile) {
-        let mut weight = S::f64s::splat(simd, 0.0);
-        for row in (0..tile.padded).step_by(S::f64s::LEN) {
-            weight += tile.weights.load(simd, row);
-        }
-        self.weight += weight.reduce_sum();
+        self.weight += tile.weights.sum(simd, tile.padded);
         self.rows +=
             tile.weights[..tile.rows].iter().filter(|weight| **weight > 0.0).count() as f64;
         for (column, values) in self.columns.iter_mut().zip(&tile.columns) {

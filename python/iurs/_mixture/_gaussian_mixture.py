@@ -202,7 +202,7 @@ class GaussianMixture(Distribution, Saveable):
         )
         stream = stream._replace(drift=drift, batches=stream.batches + 1, reservoir=reservoir)
         if stream.needs_review(reservoir.weight, data.dim):
-            rows = reservoir.rows()
+            rows = reservoir.evidence()
             fit = self._search(rows, data.dim, self._fixed_parts())
             held = core.score(rows, new, None, n_jobs)
             stream = stream._replace(

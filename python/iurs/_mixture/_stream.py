@@ -40,6 +40,11 @@ class Reservoir(NamedTuple):
         values, weights = zip(*self.parts)
         return np.concatenate(values), np.concatenate(weights)[:, None]
 
+    def evidence(self) -> tuple[Floats, Floats]:
+        """The rows, weighted so that a criterion takes them for no more than they are."""
+        values, weights = self.rows()
+        return values, weights if self.is_whole else weights / weights.mean()
+
     def extended(self, source: _Source, seed: int, n_jobs: int | None) -> Self:
         """This sample and its due share of a batch."""
         survey = core.survey(source, n_jobs)

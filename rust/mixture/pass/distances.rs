@@ -11,7 +11,11 @@ use crate::simd::*;
 /// Scores stay above this, so that their differences are never NaN.
 pub const LOWEST: f64 = -1e300;
 
-/// The first `rows` rows of some columns, and the mean that they are measured from.
+/// The columns of a tile that fit the first-level cache.
+const PANEL: usize = 12;
+
+/// The first `rows` rows of some columns, and the mean that they are measured from. The diagonal
+/// kernels take several components at once, and then their means one after another.
 #[derive(Clone, Copy)]
 pub struct Centred<'a> {
     pub columns: &'a [Strip],
@@ -43,8 +47,8 @@ fn block_ends(dim: usize) -> impl Iterator<Item = usize> {
     ((dim - 1) % BLOCK + 1..dim + 1).step_by(BLOCK)
 }
 
-pub fn diagonal(data: Centred, whitener: &[f64], peak: f64, scores: &mut Strip) {
-    dispatch!(simd => diagonal_kernel(simd, data, whitener, peak, scores));
+pub fn diagonal(data: Centred, whiteners: &[f64], peaks: &[f64], scores: &mut [Strip]) {
+    dispatch!(simd => diagonal_kernel(simd, data, whiteners, peaks, scores));
 }
 
 pub fn narrow(data: Centred, whitener: &[f64], peak: f64, scores: &mut Strip) {
@@ -61,23 +65,37 @@ pub fn whiten(data: Centred, whitener: &Packed, whitened: &mut [Strip]) {
 }
 
 #[inline(always)]
-fn score<S: Simd>(_: S, distance: S::f64s, peak: f64) -> S::f64s {
+fn score<S: Simd>(_: S, distance: S::f64s, peak: impl SimdInto<S::f64s, S>) -> S::f64s {
     distance.mul_add(-0.5 * LOG2_E, peak).max(LOWEST)
 }
 
 #[inline(always)]
-fn diagonal_kernel<S: Simd>(simd: S, data: Centred, whitener: &[f64], peak: f64, out: &mut Strip) {
-    let lanes = S::f64s::LEN;
-    for row in (0..data.rows).step_by(4 * lanes) {
-        let mut distances = [S::f64s::splat(simd, 0.0); 4];
-        for ((column, mean), factor) in data.columns.iter().zip(data.mean).zip(whitener) {
-            for v in 0..4 {
-                let z = (column.load(simd, row + v * lanes) - *mean) * *factor;
-                distances[v] = z.mul_add(z, distances[v]);
+fn diagonal_kernel<S: Simd>(
+    simd: S,
+    data: Centred,
+    whiteners: &[f64],
+    peaks: &[f64],
+    out: &mut [Strip],
+) {
+    let (lanes, dim) = (S::f64s::LEN, data.columns.len());
+    for (first, panel) in (0..).step_by(PANEL).zip(data.columns.chunks(PANEL)) {
+        for (k, (out, peak)) in out.iter_mut().zip(peaks).enumerate() {
+            let (mean, whitener) = (&data.mean[k * dim + first..], &whiteners[k * dim + first..]);
+            for row in (0..data.rows).step_by(4 * lanes) {
+                let mut distances = [S::f64s::splat(simd, 0.0); 4];
+                for ((column, mean), factor) in panel.iter().zip(mean).zip(whitener) {
+                    for v in 0..4 {
+                        let z = (column.load(simd, row + v * lanes) - *mean) * *factor;
+                        distances[v] = z.mul_add(z, distances[v]);
+                    }
+                }
+                for v in 0..4 {
+                    let at = row + v * lanes;
+                    let before =
+                        if first == 0 { S::f64s::splat(simd, *peak) } else { out.load(simd, at) };
+                    out.store(simd, at, score(simd, distances[v], before));
+                }
             }
-        }
-        for v in 0..4 {
-            out.store(simd, row + v * lanes, score(simd, distances[v], peak));
         }
     }
 }

@@ -65,8 +65,7 @@ impl Precisions {
         let (count, dim, size) = (mixture.count(), mixture.dim, mixture.entries());
         let is_diagonal = mixture.covariance.is_diagonal();
         let matrices = mixture.precisions(runtime)?;
-        let entries =
-            ByComponent::from_fn(size, count, |at, k| matrices[(k % matrices.nrows(), at)]);
+        let entries = ByComponent::from_fn(size, count, |at, k| matrices[(mixture.group(k), at)]);
         let means = ByComponent::from_fn(dim, count, |column, k| mixture.mean(k)[column]);
         Ok(Self { count, dim, is_diagonal, means, entries })
     }

@@ -16,7 +16,7 @@ pub use statistics::{Statistics, Wanted};
 use crate::simd::*;
 
 /// Up to this many columns, a row and a component's sums stay in registers.
-const NARROW: usize = 6;
+const NARROW: usize = 8;
 /// Wider matrices are worked on in blocks of this many rows.
 const BLOCK: usize = 4;
 
@@ -35,6 +35,8 @@ macro_rules! narrow {
             3 => crate::dispatch!(simd => $kernel::<_, 3>(simd, $($argument),+)),
             4 => crate::dispatch!(simd => $kernel::<_, 4>(simd, $($argument),+)),
             5 => crate::dispatch!(simd => $kernel::<_, 5>(simd, $($argument),+)),
+            6 => crate::dispatch!(simd => $kernel::<_, 6>(simd, $($argument),+)),
+            7 => crate::dispatch!(simd => $kernel::<_, 7>(simd, $($argument),+)),
             _ => crate::dispatch!(simd => $kernel::<_, NARROW>(simd, $($argument),+)),
         }
     };

@@ -4,20 +4,21 @@
 use super::distances::Centred;
 use super::{BLOCK, NARROW, abreast, narrow};
 use crate::dispatch;
-use crate::mixture::rows::{GROUP, Strip, TILE};
+use crate::mixture::rows::{Strip, TILE};
 use crate::simd::*;
 
 /// A share this much smaller than the tile's largest is lost in rounding.
 const NEGLIGIBLE: f64 = 1e-17;
 
+/// Those of one component, or for the diagonal kernel of several, one after another.
 pub struct Moments<'a> {
-    pub mass: &'a mut f64,
+    pub masses: &'a mut [f64],
     pub sums: &'a mut [f64],
     /// The diagonal, or a square matrix of which the lower half counts.
     pub squares: &'a mut [f64],
 }
 
-pub fn diagonal(data: Centred, shares: &Strip, moments: Moments) {
+pub fn diagonal(data: Centred, shares: &[Strip], moments: Moments) {
     dispatch!(simd => diagonal_kernel(simd, data, shares, moments));
 }
 
@@ -25,8 +26,8 @@ pub fn narrow(data: Centred, shares: &Strip, moments: Moments) {
     narrow!(data.mean.len(), narrow_kernel(data, shares, moments));
 }
 
-/// `scratch` has a strip for each column, and zeros up to a whole block.
-pub fn wide(data: Centred, shares: &Strip, scratch: &mut [Strip], moments: Moments) {
+pub fn wide(data: Centred, shares: &Strip, scratch: &mut Vec<Strip>, moments: Moments) {
+    scratch.resize(data.mean.len().next_multiple_of(BLOCK), Strip::ZERO);
     let mut roots = Strip::ZERO;
     let rows = dispatch!(simd => scale_rows(simd, data, shares, &mut roots, scratch));
     if rows > 0 {
@@ -35,61 +36,88 @@ pub fn wide(data: Centred, shares: &Strip, scratch: &mut [Strip], moments: Momen
 }
 
 #[inline(always)]
-fn diagonal_kernel<S: Simd>(simd: S, data: Centred, shares: &Strip, moments: Moments) {
-    let (lanes, zero) = (S::f64s::LEN, S::f64s::splat(simd, 0.0));
-    let mut mass = zero;
-    for row in (0..data.rows).step_by(lanes) {
-        mass += shares.load(simd, row);
+fn diagonal_kernel<S: Simd>(simd: S, data: Centred, shares: &[Strip], out: Moments) {
+    let (dim, zero) = (data.columns.len(), S::f64s::splat(simd, 0.0));
+    for (mass, shares) in out.masses.iter_mut().zip(shares) {
+        *mass += shares.sum(simd, data.rows);
     }
-    *moments.mass += mass.reduce_sum();
-    // A block of columns shares each load of `shares`. Past the last column, that one repeats.
-    let last = data.mean.len() - 1;
-    for first in (0..=last).step_by(BLOCK) {
-        let indices: [usize; BLOCK] = std::array::from_fn(|i| last.min(first + i));
-        let (columns, mean) = (indices.map(|j| &data.columns[j]), indices.map(|j| data.mean[j]));
-        let [mut sums, mut squares] = [[zero; BLOCK]; 2];
-        for row in (0..data.rows).step_by(lanes) {
-            let share = shares.load(simd, row);
-            for i in 0..BLOCK {
-                let x = columns[i].load(simd, row) - mean[i];
-                sums[i] += share * x;
-                squares[i] = (share * x).mul_add(x, squares[i]);
+    // A block of columns stays in the cache for all components. Past the last column, it repeats.
+    for first in (0..dim).step_by(BLOCK) {
+        let indices: [usize; BLOCK] = std::array::from_fn(|i| (first + i).min(dim - 1));
+        let columns = indices.map(|column| &data.columns[column]);
+        for (k, shares) in shares.iter().enumerate() {
+            let mean = indices.map(|column| data.mean[k * dim + column]);
+            let [mut sums, mut squares] = [[zero; BLOCK]; 2];
+            for row in (0..data.rows).step_by(S::f64s::LEN) {
+                let share = shares.load(simd, row);
+                for i in 0..BLOCK {
+                    let x = columns[i].load(simd, row) - mean[i];
+                    sums[i] += share * x;
+                    squares[i] = (share * x).mul_add(x, squares[i]);
+                }
             }
-        }
-        for i in 0..BLOCK {
-            if first + i <= last {
-                moments.sums[first + i] += sums[i].reduce_sum();
-                moments.squares[first + i] += squares[i].reduce_sum();
+            for i in 0..BLOCK {
+                if first + i < dim {
+                    out.sums[k * dim + first + i] += sums[i].reduce_sum();
+                    out.squares[k * dim + first + i] += squares[i].reduce_sum();
+                }
             }
         }
     }
 }
 
+/// The lines of the triangle go in groups whose sums fit sixteen registers.
 #[inline(always)]
-fn narrow_kernel<S: Simd, const D: usize>(simd: S, data: Centred, shares: &Strip, out: Moments) {
-    let (columns, mean) = (&data.columns[..D], &data.mean[..D]);
+fn narrow_kernel<S: Simd, const D: usize>(
+    simd: S,
+    data: Centred,
+    shares: &Strip,
+    mut out: Moments,
+) {
+    add_lines::<S, D, 0, 3>(simd, data, shares, &mut out);
+    add_lines::<S, D, 3, 5>(simd, data, shares, &mut out);
+    add_lines::<S, D, 5, 6>(simd, data, shares, &mut out);
+    add_lines::<S, D, 6, 7>(simd, data, shares, &mut out);
+    add_lines::<S, D, 7, NARROW>(simd, data, shares, &mut out);
+}
+
+#[inline(always)]
+fn add_lines<S: Simd, const D: usize, const FIRST: usize, const END: usize>(
+    simd: S,
+    data: Centred,
+    shares: &Strip,
+    out: &mut Moments,
+) {
+    if FIRST >= D {
+        return;
+    }
+    let (columns, mean, end) = (&data.columns[..D], &data.mean[..D], END.min(D));
     let zero = S::f64s::splat(simd, 0.0);
-    let (mut mass, mut sums, mut squares) = (zero, [zero; D], [[zero; D]; D]);
+    let (mut mass, mut sums, mut squares) = (zero, [zero; 3], [[zero; END]; 3]);
     for row in (0..data.rows).step_by(S::f64s::LEN) {
-        let (share, mut x) = (shares.load(simd, row), [zero; D]);
+        let (share, mut x) = (shares.load(simd, row), [zero; END]);
         mass += share;
-        for i in 0..D {
-            x[i] = columns[i].load(simd, row) - mean[i];
+        for j in 0..end {
+            x[j] = columns[j].load(simd, row) - mean[j];
+        }
+        for i in FIRST..end {
             let shared = share * x[i];
-            sums[i] += shared;
-            for j in 0..D {
+            sums[i - FIRST] += shared;
+            for j in 0..END {
                 if j <= i {
-                    squares[i][j] = shared.mul_add(x[j], squares[i][j]);
+                    squares[i - FIRST][j] = shared.mul_add(x[j], squares[i - FIRST][j]);
                 }
             }
         }
     }
-    *out.mass += mass.reduce_sum();
-    for i in 0..D {
-        out.sums[i] += sums[i].reduce_sum();
-        for j in 0..D {
+    if FIRST == 0 {
+        out.masses[0] += mass.reduce_sum();
+    }
+    for i in FIRST..end {
+        out.sums[i] += sums[i - FIRST].reduce_sum();
+        for j in 0..END {
             if j <= i {
-                out.squares[i * D + j] += squares[i][j].reduce_sum();
+                out.squares[i * D + j] += squares[i - FIRST][j].reduce_sum();
             }
         }
     }
@@ -128,7 +156,7 @@ fn scale_rows<S: Simd>(
         return data.rows;
     }
 
-    let (mut kept, mut next) = ([0u8; TILE + GROUP], 0);
+    let (mut kept, mut next) = ([0u8; TILE], 0);
     for row in vectors(data.rows) {
         let mut bits = shares.load(simd, row).simd_gt(least).to_bitmask();
         while bits != 0 {
@@ -150,7 +178,7 @@ fn scale_rows<S: Simd>(
 fn wide_kernel<S: Simd>(simd: S, scaled: &[Strip], rows: usize, roots: &Strip, out: Moments) {
     let (dim, zero, breadth) = (out.sums.len(), S::f64s::splat(simd, 0.0), abreast::<S>());
     let vectors = || (0..rows).step_by(S::f64s::LEN);
-    for (total, strip) in out.sums.iter_mut().zip(scaled).chain([(out.mass, roots)]) {
+    for (total, strip) in out.sums.iter_mut().zip(scaled).chain([(&mut out.masses[0], roots)]) {
         let mut sum = zero;
         for row in vectors() {
             sum += strip.load(simd, row) * roots.load(simd, row);

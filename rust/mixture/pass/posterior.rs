@@ -1,6 +1,7 @@
 //! The E step on a tile: how likely each row is, and which components it belongs to.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::distances::{self, Centred, LOWEST, Packed};
@@ -11,6 +12,11 @@ use crate::mixture::{Covariance, Mixture, triangle};
 use crate::simd::exponential::{exp2, log2};
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
+
+/// The diagonal kernels take this many components at once.
+const BATCH: usize = 32;
+/// Tied components within this many deviations of the first are measured from its mean.
+const NEARBY: f64 = 100.0;
 
 /// About the nanoseconds that an EM pass spends on a row (the `mixture` bench).
 pub fn row_cost(covariance: Covariance, count: usize, dim: usize) -> f64 {
@@ -44,10 +50,13 @@ impl<'a> Density<'a> {
             packed.extend(mixture.whiteners.chunks(dim * dim).map(|it| Packed::new(it, dim)));
         }
         if packed.len() == 1 && count > 1 {
-            for mean in mixture.means.chunks(dim) {
-                let gap: Vec<_> = mean.iter().zip(mixture.mean(0)).map(|(a, b)| a - b).collect();
-                whitened_means
-                    .extend(mixture.whiteners.chunks(dim).map(|it| triangle::dot(it, &gap)));
+            for k in 0..count {
+                let (lines, offset) = (mixture.whiteners.chunks(dim), mixture.offset(k));
+                whitened_means.extend(lines.map(|line| triangle::dot(line, &offset)));
+            }
+            // Remote components would cancel too many digits.
+            if whitened_means.chunks(dim).any(|mean| triangle::dot(mean, mean) > NEARBY * NEARBY) {
+                whitened_means.clear();
             }
         }
         let (peaks, row_cost) =
@@ -69,21 +78,29 @@ impl<'a> Density<'a> {
         if self.row_cost > 5e3 { runtime.check() } else { Ok(()) }
     }
 
-    fn score(&self, tile: &Tile, k: usize, scores: &mut Strip) {
-        let (mixture, peak) = (self.mixture, self.peaks[k]);
-        let data = centred(tile, mixture.mean(k));
-        match self.packed.get(k).or(self.packed.first()) {
-            Some(packed) => distances::wide(data, packed, peak, scores),
-            None if mixture.entries() < mixture.dim * mixture.dim => {
-                distances::diagonal(data, mixture.whitener(k), peak, scores);
-            }
-            None => distances::narrow(data, mixture.whitener(k), peak, scores),
-        }
+    /// Whether the diagonal kernels serve. A single column is quicker as a narrow matrix.
+    pub fn is_diagonal(&self) -> bool {
+        self.mixture.covariance.is_diagonal() && self.mixture.dim > 1
     }
-}
 
-pub fn centred<'a>(tile: &'a Tile, mean: &'a [f64]) -> Centred<'a> {
-    Centred { columns: &tile.columns, rows: tile.padded, mean }
+    /// Whether the work of the one covariance is done once for all components.
+    pub fn is_shared(&self, tile: &Tile) -> bool {
+        !self.whitened_means.is_empty() && !tile.has_gaps
+    }
+
+    /// The components in the groups that a kernel takes at once. Each fills the gaps its own way.
+    pub fn batches(&self, tile: &Tile) -> impl Iterator<Item = Range<usize>> + use<> {
+        let together = self.is_shared(tile) || (self.is_diagonal() && !tile.has_gaps);
+        let (size, count) = (if together { BATCH } else { 1 }, self.mixture.count());
+        (0..count).step_by(size).map(move |first| first..count.min(first + size))
+    }
+
+    /// The tile, measured from the means of a batch.
+    pub fn centred<'b>(&'b self, tile: &'b Tile, batch: &Range<usize>) -> Centred<'b> {
+        let mean =
+            &self.mixture.means[batch.start * self.mixture.dim..batch.end * self.mixture.dim];
+        Centred { columns: &tile.columns, rows: tile.padded, mean }
+    }
 }
 
 /// The results for one tile, with the room to work them out.
@@ -97,42 +114,46 @@ pub struct Posterior<'a> {
     pub rest: Strip,
     pub gaps: Gaps,
     whitened: Vec<Strip>,
+    ones: Vec<f64>,
 }
 
 impl<'a> Posterior<'a> {
     pub fn new(density: &'a Density) -> Self {
         let shares = vec![Strip::ZERO; density.mixture.count()];
-        let (gaps, whitened) = Default::default();
-        Self { density, shares, best: Strip::ZERO, rest: Strip::ZERO, gaps, whitened }
+        let (gaps, whitened, ones) = Default::default();
+        Self { density, shares, best: Strip::ZERO, rest: Strip::ZERO, gaps, whitened, ones }
     }
 
     pub fn score(&mut self, tile: &mut Tile, runtime: &Runtime) -> Result<()> {
-        let density = self.density;
+        let density @ Density { mixture, packed, .. } = self.density;
         self.gaps.find(tile);
         if tile.has_gaps {
             self.gaps.estimate(tile, density.precisions(runtime)?, runtime)?;
-        } else if !density.whitened_means.is_empty() {
-            return self.score_tied(tile, runtime);
+        } else if density.is_shared(tile) {
+            self.whitened.resize(mixture.dim, Strip::ZERO);
+            self.ones.resize(BATCH * mixture.dim, 1.0);
+            distances::whiten(density.centred(tile, &(0..1)), &packed[0], &mut self.whitened);
         }
-        for (k, scores) in self.shares.iter_mut().enumerate() {
+        for batch in density.batches(tile) {
             density.check(runtime)?;
+            let k = batch.start;
             self.gaps.fill(tile, k);
-            density.score(tile, k, scores);
-            self.gaps.marginalize(scores, k);
+            let (data, peaks) = (density.centred(tile, &batch), &density.peaks[k..]);
+            let scores = &mut self.shares[batch];
+            if density.is_shared(tile) {
+                let mean = &density.whitened_means[k * mixture.dim..];
+                let data = Centred { columns: &self.whitened, mean, ..data };
+                distances::diagonal(data, &self.ones, peaks, scores);
+            } else if density.is_diagonal() {
+                distances::diagonal(data, &mixture.whiteners[k * mixture.dim..], peaks, scores);
+            } else if mixture.dim <= NARROW {
+                distances::narrow(data, mixture.whitener(k), peaks[0], &mut scores[0]);
+            } else {
+                distances::wide(data, &packed[k % packed.len()], peaks[0], &mut scores[0]);
+            }
+            self.gaps.marginalize(&mut scores[0], k);
         }
         Ok(())
-    }
-
-    fn score_tied(&mut self, tile: &Tile, runtime: &Runtime) -> Result<()> {
-        let Density { mixture, peaks, packed, whitened_means, .. } = self.density;
-        self.whitened.resize(mixture.dim, Strip::ZERO);
-        distances::whiten(centred(tile, mixture.mean(0)), &packed[0], &mut self.whitened);
-        let ones = vec![1.0; mixture.dim];
-        for (k, mean) in whitened_means.chunks(mixture.dim).enumerate() {
-            let data = Centred { columns: &self.whitened, rows: tile.padded, mean };
-            distances::diagonal(data, &ones, peaks[k], &mut self.shares[k]);
-        }
-        self.density.check(runtime)
     }
 
     /// Shares out the weight of each row.

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use ndarray::{ArrayView1, ArrayViewMut1};
 
+use super::NARROW;
 use super::moments::{self, Moments};
-use super::posterior::{Density, Posterior, centred};
-use super::{BLOCK, NARROW};
+use super::posterior::{Density, Posterior};
 use crate::mixture::Mixture;
 use crate::mixture::rows::{Rows, Strip, Tile};
+use crate::mixture::triangle::add_multiple;
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -24,9 +25,10 @@ pub enum Wanted {
 /// Moments are taken about the mixture's own means, so a distant origin costs no digits.
 #[derive(Clone)]
 pub struct Statistics {
+    count: usize,
     dim: usize,
-    stride: usize,
-    /// The three totals, then each component's mass, sums and squares.
+    entries: usize,
+    /// The three totals, each component's mass, each one's sums, and each covariance's squares.
     values: Vec<f64>,
 }
 
@@ -37,9 +39,9 @@ const TOTALS: usize = 3;
 
 impl Statistics {
     fn zero(mixture: &Mixture, wanted: Wanted) -> Self {
-        let stride = 1 + mixture.dim + mixture.entries();
-        let count = if wanted == Wanted::Moments { mixture.count() } else { 0 };
-        Self { dim: mixture.dim, stride, values: vec![0.0; TOTALS + count * stride] }
+        let (count, dim, entries) = (mixture.count(), mixture.dim, mixture.entries());
+        let moments = if wanted == Wanted::Moments { mixture.numbers() } else { 0 };
+        Self { count, dim, entries, values: vec![0.0; TOTALS + moments] }
     }
 
     /// The statistics that [`Self::into_values`] gave, or a sum of such.
@@ -62,9 +64,9 @@ impl Statistics {
         let density = Density::new(model, rows.dim())?;
         let gather = |block| Self::of_block(rows, block, &density, wanted, runtime);
         let mut total: Option<Self> = None;
-        let bytes = 8 * model.count() * (1 + model.dim + model.entries());
+        let bytes = 8 * model.numbers();
         rows.reduce(runtime, density.row_cost, bytes, gather, |part| match &mut total {
-            Some(total) => total.values.iter_mut().zip(part.values).for_each(|(sum, x)| *sum += x),
+            Some(total) => total.add(&part),
             None => total = Some(part),
         })?;
         Ok(total.expect("even no rows make a block"))
@@ -79,44 +81,99 @@ impl Statistics {
     ) -> Result<Self> {
         let mixture = density.mixture;
         let (mut total, mut posterior) = (Self::zero(mixture, wanted), Posterior::new(density));
-        let mut scratch = Vec::new();
+        let (mut scratch, mut shared) = (Vec::new(), None);
         rows.tiles(block, |tile, _| {
             posterior.score(tile, runtime)?;
             posterior.normalize(tile);
             dispatch!(simd => total.add_likelihood(simd, tile, &posterior));
-            if wanted == Wanted::Likelihood {
-                return Ok(());
-            }
-            for (k, shares) in posterior.shares.iter().enumerate() {
-                density.check(runtime)?;
-                posterior.gaps.fill(tile, k);
-                let (data, sums) = (centred(tile, mixture.mean(k)), total.moments_mut(k));
-                if mixture.entries() < mixture.dim * mixture.dim {
-                    moments::diagonal(data, shares, sums);
-                } else if mixture.dim <= NARROW {
-                    moments::narrow(data, shares, sums);
-                } else {
-                    scratch.resize(mixture.dim.next_multiple_of(BLOCK), Strip::ZERO);
-                    moments::wide(data, shares, &mut scratch, sums);
+            match wanted {
+                Wanted::Likelihood => Ok(()),
+                Wanted::Moments if density.is_shared(tile) => {
+                    let shared = shared.get_or_insert_with(|| Self::zero(mixture, wanted));
+                    shared.add_tied(tile, density, &posterior.shares, &mut scratch, runtime)
+                }
+                Wanted::Moments => {
+                    total.add_moments(tile, density, &mut posterior, &mut scratch, runtime)
                 }
             }
-            if tile.has_gaps {
-                posterior.gaps.add_uncertainty(
-                    &posterior.shares,
-                    density.precisions(runtime)?,
-                    runtime,
-                )?;
-            }
-            Ok(())
         })?;
-        if posterior.gaps.has_uncertainty() {
-            for k in 0..mixture.count() {
-                for (at, square) in total.moments_mut(k).squares.iter_mut().enumerate() {
-                    *square += posterior.gaps.uncertainty.get(at, k);
-                }
+        if let Some(mut shared) = shared {
+            shared.recentre_squares(mixture);
+            total.add(&shared);
+        }
+        for k in 0..if posterior.gaps.has_uncertainty() { mixture.count() } else { 0 } {
+            for (at, square) in total.moments_mut(k..k + 1).squares.iter_mut().enumerate() {
+                *square += posterior.gaps.uncertainty.get(at, k);
             }
         }
         Ok(total)
+    }
+
+    fn add(&mut self, other: &Self) {
+        add_multiple(&mut self.values, 1.0, &other.values);
+    }
+
+    fn add_moments(
+        &mut self,
+        tile: &mut Tile,
+        density: &Density,
+        posterior: &mut Posterior,
+        scratch: &mut Vec<Strip>,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        for batch in density.batches(tile) {
+            density.check(runtime)?;
+            posterior.gaps.fill(tile, batch.start);
+            let (data, shares) = (density.centred(tile, &batch), &posterior.shares[batch.clone()]);
+            if density.is_diagonal() {
+                moments::diagonal(data, shares, self.moments_mut(batch));
+            } else if self.dim <= NARROW {
+                moments::narrow(data, &shares[0], self.moments_mut(batch));
+            } else {
+                moments::wide(data, &shares[0], scratch, self.moments_mut(batch));
+            }
+        }
+        if tile.has_gaps {
+            posterior.gaps.add_uncertainty(
+                &posterior.shares,
+                density.precisions(runtime)?,
+                runtime,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// For one covariance the squares are taken once, about the first mean.
+    fn add_tied(
+        &mut self,
+        tile: &Tile,
+        density: &Density,
+        shares: &[Strip],
+        scratch: &mut Vec<Strip>,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        let unused = &mut vec![0.0; self.count * self.dim];
+        for batch in density.batches(tile) {
+            density.check(runtime)?;
+            let (data, shares) = (density.centred(tile, &batch), &shares[batch.clone()]);
+            moments::diagonal(data, shares, Moments { squares: unused, ..self.moments_mut(batch) });
+        }
+        let (masses, sums) = (&mut [0.0], &mut unused[..self.dim]);
+        let squares = Moments { masses, sums, ..self.moments_mut(0..1) };
+        moments::wide(density.centred(tile, &(0..1)), &tile.weights, scratch, squares);
+        Ok(())
+    }
+
+    /// Turns the squares of [`Self::add_tied`] into squares about each component's own mean.
+    fn recentre_squares(&mut self, mixture: &Mixture) {
+        for k in 1..self.count {
+            let (offset, Moments { masses, sums, squares }) =
+                (mixture.offset(k), self.moments_mut(k..k + 1));
+            for (i, line) in squares.chunks_exact_mut(offset.len()).enumerate() {
+                add_multiple(&mut line[..=i], -sums[i] - masses[0] * offset[i], &offset);
+                add_multiple(&mut line[..=i], -offset[i], sums);
+            }
+        }
     }
 
     #[inline(always)]
@@ -135,8 +192,8 @@ impl Statistics {
 
     /// Adds rows of the given mass and covariance around the mean of component `k`.
     pub(crate) fn add_centred(&mut self, k: usize, mass: f64, covariance: ArrayView1<f64>) {
-        let moments = self.moments_mut(k);
-        *moments.mass += mass;
+        let moments = self.moments_mut(k..k + 1);
+        moments.masses[0] += mass;
         ArrayViewMut1::from(moments.squares).scaled_add(mass, &covariance);
         self.values[WEIGHT] += mass;
     }
@@ -155,16 +212,25 @@ impl Statistics {
         self.values[AMBIGUITY] / self.weight()
     }
 
-    /// The mass, the sums and the squares of a component.
-    pub(crate) fn moments(&self, k: usize) -> (f64, &[f64], &[f64]) {
-        let own = &self.values[TOTALS + k * self.stride..][..self.stride];
-        (own[0], &own[1..=self.dim], &own[1 + self.dim..])
+    /// The weight of a component's rows.
+    pub(crate) fn mass(&self, k: usize) -> f64 {
+        self.values[TOTALS + k]
     }
 
-    fn moments_mut(&mut self, k: usize) -> Moments<'_> {
-        let own = &mut self.values[TOTALS + k * self.stride..][..self.stride];
-        let (mass, rest) = own.split_first_mut().expect("a mass comes first");
-        let (sums, squares) = rest.split_at_mut(self.dim);
-        Moments { mass, sums, squares }
+    pub(crate) fn sums(&self, k: usize) -> &[f64] {
+        &self.values[TOTALS + self.count + k * self.dim..][..self.dim]
+    }
+
+    pub(crate) fn squares(&self, group: usize) -> &[f64] {
+        &self.values[TOTALS + self.count * (1 + self.dim) + group * self.entries..][..self.entries]
+    }
+
+    fn moments_mut(&mut self, batch: Range<usize>) -> Moments<'_> {
+        let (masses, rest) = self.values[TOTALS..].split_at_mut(self.count);
+        let (sums, squares) = rest.split_at_mut(self.count * self.dim);
+        let part = |width: usize| batch.start * width..batch.end * width;
+        let is_tied = squares.len() == self.entries;
+        let squares = if is_tied { squares } else { &mut squares[part(self.entries)] };
+        Moments { masses: &mut masses[part(1)], sums: &mut sums[part(self.dim)], squares }
     }
 }
