@@ -5,6 +5,11 @@ use super::maximize::maximize;
 use super::{Fixed, Floor, Mixture, Source, Statistics, Wanted};
 use crate::{Result, Runtime};
 
+/// A climb has hope while this many times its recent gain would make up its lag.
+const HOPE: f64 = 50.0;
+/// A step that gains less than this moves nothing that can be measured.
+const STANDSTILL: f64 = 1e-22;
+
 #[derive(Clone, Copy)]
 pub struct Stopping {
     /// The gain in mean log-likelihood below which a climb has converged.
@@ -18,6 +23,8 @@ pub struct Rules<'a> {
     pub accelerate: bool,
     pub fixed: Fixed,
     pub floor: &'a Floor,
+    /// The climb is given up once it has no hope of reaching this mean log-likelihood.
+    pub rival: f64,
     /// Whether each iteration is reported.
     pub watched: bool,
 }
@@ -52,16 +59,19 @@ pub fn climb(
     let (mut log_likelihood, mut ambiguity) = (statistics.log_likelihood(), statistics.ambiguity());
     let (mut history, mut last_gain, mut converged) = (Vec::new(), f64::INFINITY, false);
 
-    while !converged && history.len() < max_iterations {
+    let mut is_last = max_iterations == 0;
+    while !is_last {
         let update = maximize(&mixture, &statistics, rules.fixed, rules.floor, runtime)?;
         let Proposal { gain_left, leap } = match rules.accelerate {
             true => accelerator.propose(&mixture, &update, rules.floor, runtime)?,
             false => Proposal { gain_left: 0.0, leap: None },
         };
-        converged = last_gain.abs() < tolerance && gain_left < tolerance;
-        let is_last = converged || history.len() + 1 == max_iterations;
+        let stands_still = rules.accelerate && gain_left < STANDSTILL;
+        converged = (stands_still || last_gain.abs() < tolerance) && gain_left < tolerance;
+        let is_hopeless = log_likelihood + HOPE * last_gain.max(gain_left) < rules.rival;
+        is_last = converged || is_hopeless || history.len() + 1 == max_iterations;
 
-        let mut landing = None;
+        let mut landing = (stands_still && is_last).then(|| (update.clone(), statistics.clone()));
         if let Some(leap) = leap.filter(|_| !is_last) {
             let there = source.statistics(&leap, Wanted::Moments, runtime)?;
             if there.log_likelihood() >= log_likelihood {

@@ -22,7 +22,7 @@ pub struct Judge {
     /// The columns in which even `overall` lies on the floor.
     flat: Vec<bool>,
     /// One component for all rows.
-    overall: Mixture,
+    pub overall: Mixture,
     observations: f64,
     fixed: Fixed,
 }
@@ -73,7 +73,8 @@ impl Judge {
             return Ok(flaws);
         }
         let find = |group| Ok(raised(mixture, statistics, group, self.fixed, &self.floor));
-        let raised = runtime.map(0..mixture.groups(), mixture.algebra_cost(), find)?;
+        let raised =
+            runtime.map(0..mixture.groups(), mixture.covariance.algebra_cost(dim), find)?;
         // One gross outlier makes the whole look flat too, but not the components.
         let held = || (0..mixture.count()).filter(|k| rows(*k) >= 0.5);
         let is_flat = |column: &usize| {

@@ -37,12 +37,16 @@ pub fn maximize(
     }
     if !fixed.covariances {
         let whiteners = new.whiteners.chunks_exact_mut(old.entries()).enumerate();
-        runtime.for_each(whiteners, old.algebra_cost(), |(group, whitener)| {
-            if let Some(covariance) = covariance(old, statistics, group, fixed) {
-                whitener.copy_from_slice(&floor.whiten(covariance, |_| ()));
-            }
-            Ok(())
-        })?;
+        runtime.for_each(
+            whiteners,
+            old.covariance.algebra_cost(old.dim),
+            |(group, whitener)| {
+                if let Some(covariance) = covariance(old, statistics, group, fixed) {
+                    whitener.copy_from_slice(&floor.whiten(covariance, |_| ()));
+                }
+                Ok(())
+            },
+        )?;
     }
     ensure!(
         new.is_valid(),

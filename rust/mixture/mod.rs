@@ -5,7 +5,9 @@
 //! `search` chooses where to climb from, and `fit` chooses the number of components.
 
 mod accelerate;
+mod centres;
 mod climb;
+mod effort;
 mod fit;
 mod flaws;
 mod floor;
@@ -16,6 +18,7 @@ mod rows;
 mod sample;
 mod search;
 mod start;
+mod strip;
 mod survey;
 mod triangle;
 
@@ -25,7 +28,8 @@ pub use floor::Floor;
 pub use maximize::{Fixed, absorb};
 pub use model::{Covariance, Mixture};
 pub use pass::{Statistics, Wanted, impute, labels, log_densities, responsibilities};
-pub use rows::{Rows, Source, Strip, Table};
+pub use rows::{Rows, Source, Table};
 pub use sample::Sample;
 pub use start::{Given, Method};
+pub use strip::Strip;
 pub use survey::Survey;

@@ -46,6 +46,12 @@ impl Covariance {
         if self.is_diagonal() { column } else { column * (dim + 1) }
     }
 
+    /// About the nanoseconds that it takes to factor or invert one covariance.
+    pub(super) fn algebra_cost(self, dim: usize) -> f64 {
+        let per_entry = if self.is_diagonal() { 8.0 } else { 3.0 + 0.03 * dim as f64 };
+        per_entry * self.entries(dim) as f64
+    }
+
     /// Refuses a model that no machine could fit, before anything is allocated for it.
     pub fn check_size(self, count: usize, dim: usize) -> Result<()> {
         ensure!(
@@ -156,16 +162,10 @@ impl Mixture {
             return Ok(self.whiteners().mapv(diagonal));
         }
         let whiteners = self.whiteners.chunks(self.entries());
-        let matrices = runtime.map(whiteners, self.algebra_cost(), |it| Ok(triangular(it)))?;
+        let matrices = runtime
+            .map(whiteners, self.covariance.algebra_cost(self.dim), |it| Ok(triangular(it)))?;
         Ok(Array2::from_shape_vec(self.whiteners().dim(), matrices.concat())
             .expect("a matrix each"))
-    }
-
-    /// About the nanoseconds that it takes to factor or invert one covariance.
-    pub(super) fn algebra_cost(&self) -> f64 {
-        let per_entry =
-            if self.covariance.is_diagonal() { 5.0 } else { 5.0 + 0.05 * self.dim as f64 };
-        per_entry * self.entries() as f64
     }
 
     pub fn free_parameters(&self, fixed: Fixed) -> usize {
@@ -238,6 +238,16 @@ impl Mixture {
     pub(super) fn normalize(&mut self) {
         let total: f64 = self.weights.iter().sum();
         self.weights.iter_mut().for_each(|weight| *weight /= total);
+    }
+
+    /// Gives `heir` the weight of `other` too, and the mean of both.
+    pub(super) fn inherit(&mut self, heir: usize, other: usize) {
+        self.weights[heir] += self.weights[other];
+        let share = self.weights[other] / self.weights[heir].max(f64::MIN_POSITIVE);
+        for column in 0..self.dim {
+            let gap = self.mean(other)[column] - self.mean(heir)[column];
+            self.means[heir * self.dim + column] += share * gap;
+        }
     }
 
     pub(super) fn remove(&mut self, component: usize) {

@@ -1,17 +1,13 @@
 //! The data, read a tile at a time so that no dtype or layout needs a copy of the whole.
 
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayViewMut1, Axis, Zip, s};
 
+use super::strip::{GROUP, Strip, Strips, TILE};
 use super::{Mixture, Sample, Statistics, Survey, Wanted};
-use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
-/// The rows of a tile.
-pub const TILE: usize = 256;
-/// A tile is padded to a multiple of this many rows: four of the widest vectors.
-pub const GROUP: usize = 32;
 /// Values beyond this could not be squared.
 const LARGEST: f64 = 1e150;
 
@@ -21,54 +17,6 @@ pub trait Source: Sync {
     /// About `size` rows, weighted to stand for all.
     fn sample(&self, survey: &Survey, size: usize, seed: u64, runtime: &Runtime) -> Result<Sample>;
     fn statistics(&self, model: &Mixture, wanted: Wanted, runtime: &Runtime) -> Result<Statistics>;
-}
-
-/// One number for each row of a tile, so that the lanes of a vector are rows.
-///
-/// The spare vector at its end keeps successive strips out of each other's cache sets, and lets
-/// the compiler drop the bounds checks.
-#[derive(Clone)]
-#[repr(align(64))]
-pub struct Strip([f64; TILE + 8]);
-
-impl Strip {
-    pub const ZERO: Self = Self([0.0; TILE + 8]);
-
-    #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S, row: usize) -> S::f64s {
-        S::f64s::from_slice(simd, &self.0[row % TILE..][..S::f64s::LEN])
-    }
-
-    #[inline(always)]
-    pub fn store<S: Simd>(&mut self, _: S, row: usize, vector: S::f64s) {
-        vector.store_slice(&mut self.0[row % TILE..][..S::f64s::LEN]);
-    }
-
-    /// The sum of the first `rows` numbers, which make whole vectors.
-    #[inline(always)]
-    pub fn sum<S: Simd>(&self, simd: S, rows: usize) -> f64 {
-        let mut sum = S::f64s::splat(simd, 0.0);
-        for row in (0..rows).step_by(S::f64s::LEN) {
-            sum += self.load(simd, row);
-        }
-        sum.reduce_sum()
-    }
-}
-
-impl Deref for Strip {
-    type Target = [f64; TILE + 8];
-
-    #[inline(always)]
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl DerefMut for Strip {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
-    }
 }
 
 /// A matrix of numbers of any type.
@@ -120,8 +68,9 @@ fn transpose<T: Copy>(rows: ArrayView2<T>, strips: &mut [Strip], convert: impl F
 /// Up to [`TILE`] checked rows. Padding has the value 0 and the weight 0.
 pub struct Tile {
     pub rows: usize,
+    /// The rows with their padding.
     pub padded: usize,
-    pub columns: Vec<Strip>,
+    pub columns: Strips,
     pub weights: Strip,
     /// Whether some value is NaN, which marks it as missing.
     pub has_gaps: bool,
@@ -187,7 +136,7 @@ impl<'a> Rows<'a> {
         block: Range<usize>,
         mut visit: impl FnMut(&mut Tile, usize) -> Result<()>,
     ) -> Result<()> {
-        let columns = vec![Strip::ZERO; self.dim()];
+        let columns = Strips::new(self.dim());
         let mut tile = Tile { rows: 0, padded: 0, columns, weights: Strip::ZERO, has_gaps: false };
         tile.weights.fill(1.0);
         for start in block.clone().step_by(TILE) {

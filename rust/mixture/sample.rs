@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, ShapeBuilder};
 
-use super::rows::{Rows, Source, Strip, Table, Tile};
+use super::rows::{Rows, Source, Table, Tile};
+use super::strip::Strip;
 use super::{Mixture, Statistics, Survey, Wanted};
 use crate::rng::Rng;
 use crate::{Result, Runtime, dispatch};
@@ -84,7 +85,7 @@ impl Sample {
             }
         }
         self.weights.0[0].extend(taken.iter().map(|&row| tile.weights[row] / chances[row]));
-        for (column, strip) in self.values.0.iter_mut().zip(&tile.columns) {
+        for (column, strip) in self.values.0.iter_mut().zip(tile.columns.iter()) {
             column.extend(taken.iter().map(|&row| strip[row]));
         }
     }

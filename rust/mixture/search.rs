@@ -1,55 +1,23 @@
 //! The search for the best optimum with a given number of components.
 //!
 //! Many starts climb a little on a small sample, the best few climb on a larger one, and the winner
-//! climbs on all rows. Work is counted in estimated nanoseconds and never by the clock, so that a
-//! seed always gives the same result.
+//! climbs on all rows.
 
 use super::accelerate::Accelerator;
+use super::centres::Space;
 use super::climb::{Rules, Stopping, Summit, climb};
+use super::effort::{Effort, SAME, Turn, iteration_cost};
 use super::flaws::{Flaws, Judge};
-use super::pass::row_cost;
 use super::start::Starter;
-use super::{Covariance, Floor, Method, Mixture, Options, Sample, Source, Survey};
+use super::{Covariance, Floor, Mixture, Options, Sample, Source, Survey};
 use crate::rng::Rng;
 use crate::{Result, Runtime, ensure};
 
-/// The starts, in turn, unless the user names a method.
-const TURNS: [Turn; 12] = [
-    Turn::Fresh(Method::KMeans),
-    Turn::Fresh(Method::Spread),
-    Turn::Relocate,
-    Turn::Bud,
-    Turn::Fresh(Method::Rows),
-    Turn::Bud,
-    Turn::Rescaled(Method::KMeans),
-    Turn::Bud,
-    Turn::Relocate,
-    Turn::Bud,
-    Turn::Rescaled(Method::Rows),
-    Turn::Bud,
-];
-const MAX_STARTS: usize = 96;
-/// The search ends early once this many starts have met on the best optimum.
-const CONFIRMED: usize = 12;
-/// Fewer suffice if its ambiguity is under `CLEAR_CUT`: hardly a row lies between components.
-const CLEARLY_CONFIRMED: usize = 3;
-const CLEAR_CUT: f64 = 0.003;
-/// Optima whose mean log-likelihoods are this close count as one.
-const SAME: f64 = 2e-4;
 const FINALISTS: usize = 3;
+/// What a scout may yet gain, as it stops early.
+const SHORTFALL: f64 = 0.003;
 const SCOUTING: Stopping = Stopping { tolerance: 3e-5, max_iterations: 60 };
 const FINAL_ROUND: Stopping = Stopping { tolerance: 1e-6, max_iterations: 200 };
-/// The nanoseconds that an iteration costs apart from its rows.
-const OVERHEAD: f64 = 1500.0;
-
-/// A kind of start. All but the first learn from the best mixture so far.
-#[derive(Clone, Copy)]
-enum Turn {
-    Fresh(Method),
-    Rescaled(Method),
-    Relocate,
-    Bud,
-}
 
 /// An optimum, and how it competes.
 #[derive(Clone)]
@@ -107,27 +75,47 @@ impl<'a> Problem<'a> {
             count <= distinct,
             "n_components is {count}, but X has only {distinct} distinct rows; use fewer components"
         );
-        let (options, runtime) = (self.options, self.runtime);
-        if let Some(given) = options.given.as_ref().filter(|given| given.is_whole()) {
-            return self.finish(given.mixture.clone(), Accelerator::default(), stopping);
-        }
-        if count == self.sample.count() && options.given.is_none() {
-            return self.finish(
-                self.starter(&self.sample).atoms(),
-                Accelerator::default(),
-                stopping,
-            );
-        }
-        let size = small_size(options.covariance, count, self.survey.columns.len());
-        let small = self.sample.thinned(size, options.seed, runtime)?;
-        let small = small.as_ref().unwrap_or(&self.sample);
-        let has_means = options.given.as_ref().is_some_and(|given| given.parts.means);
-        if has_means || count == 1 || (options.starts == Some(1) && self.is_whole) {
-            let start = self.start(&self.sample, count, 0, None)?;
+        let start = match &self.options.given {
+            Some(given) if given.is_whole() => given.mixture.clone(),
+            Some(given) if given.parts.means => given.complete(
+                self.starter(&self.sample, count, 0).clusters(given.mixture.means.clone())?,
+            ),
+            None if count == 1 => self.judge.overall.clone(),
+            None if count == self.sample.count() => self.starter(&self.sample, count, 0).atoms(),
+            _ => return self.search(count, smaller, stopping),
+        };
+        self.finish(start, Accelerator::default(), stopping)
+    }
+
+    fn search(
+        &self,
+        count: usize,
+        smaller: Option<&Mixture>,
+        stopping: Stopping,
+    ) -> Result<Solution> {
+        let (covariance, dim) = (self.options.covariance, self.survey.columns.len());
+        let small = self.sample.thinned(
+            small_size(covariance, count, dim),
+            self.options.seed,
+            self.runtime,
+        )?;
+        let cost = |rows| iteration_cost(covariance, count, dim, rows);
+        let scouted = small.as_ref().unwrap_or(&self.sample);
+        let rows = self.distinct_rows();
+        let effort =
+            Effort::new(self.options.starts, cost(scouted.count()), cost(rows), rows * count);
+        if self.options.starts == Some(1) && self.is_whole {
+            let start = self.start(self.starter(scouted, count, 0), effort.turn(0), smaller)?;
             return self.finish(start, Accelerator::default(), stopping);
         }
-        let scouts = self.scout(small, count, smaller)?;
-        let Summit { mixture, accelerator, .. } = self.final_round(scouts, small.count())?.summit;
+        // By this much mean log-likelihood a mixture may lag on the small sample and still win.
+        let luck = small.as_ref().map_or(0.0, |small| 0.5 / (small.count() as f64).sqrt());
+        let scouts = self.scout(scouted, count, smaller, effort, luck)?;
+        if self.is_whole {
+            return self.final_round(scouts, luck, Rules { watched: true, ..self.rules(stopping) });
+        }
+        let Summit { mixture, accelerator, .. } =
+            self.final_round(scouts, luck, self.rules(FINAL_ROUND))?.summit;
         self.finish(mixture, accelerator, stopping)
     }
 
@@ -148,104 +136,80 @@ impl<'a> Problem<'a> {
         sample: &Sample,
         count: usize,
         smaller: Option<&Mixture>,
+        mut effort: Effort,
+        luck: f64,
     ) -> Result<Vec<Solution>> {
-        let row_cost = row_cost(self.options.covariance, count, self.survey.columns.len());
-        let pass = OVERHEAD + row_cost * sample.count() as f64;
-        let mut budget = budget(row_cost * self.distinct_rows() as f64);
-        let most = self.options.starts.unwrap_or(MAX_STARTS);
-        let (mut optima, mut done, mut confirmed) = (Vec::<Solution>::new(), 0, 0);
-        while done < most {
+        let mut optima = Vec::<Solution>::new();
+        while let Some(round) = effort.next_round() {
             // The starts of a round run side by side, and each learns from the rounds before.
-            let round =
-                done..most.min(done + if done >= 4 && budget > 200.0 * pass { 4 } else { 2 });
-            done = round.end;
             let earlier = optima.first().map(|best| &best.summit.mixture).or(smaller);
-            let solutions = self.runtime.map(round, 20.0 * pass, |index| {
-                let start = self.start(sample, count, index, earlier)?;
-                self.climb(sample, start, Accelerator::default(), self.rules(SCOUTING))
+            let rival = optima.first().map_or(f64::NEG_INFINITY, |best| best.merit - luck);
+            let solutions = self.runtime.map(round, effort.start_cost(), |index| {
+                let start =
+                    self.start(self.starter(sample, count, index), effort.turn(index), earlier)?;
+                self.climb(
+                    sample,
+                    start,
+                    Accelerator::default(),
+                    Rules { rival, ..self.rules(SCOUTING) },
+                )
             })?;
             for solution in solutions {
-                budget -= pass * (solution.summit.history.len() + 6) as f64;
                 let lead = optima.first().map_or(f64::MAX, |best| solution.merit - best.merit);
-                confirmed = if lead > SAME { 1 } else { confirmed + usize::from(lead > -SAME) };
+                effort.record(&solution.summit, lead);
                 insert(&mut optima, solution);
-            }
-            let is_clear_cut = optima[0].summit.ambiguity < CLEAR_CUT;
-            let is_confirmed =
-                confirmed >= if is_clear_cut { CLEARLY_CONFIRMED } else { CONFIRMED };
-            if self.options.starts.is_none() && (budget <= 0.0 || is_confirmed) {
-                break;
             }
         }
         Ok(optima)
     }
 
-    fn starter<'b>(&'b self, sample: &'b Sample) -> Starter<'b> {
+    /// What makes start number `index`.
+    fn starter<'b>(&'b self, sample: &'b Sample, count: usize, index: usize) -> Starter<'b> {
         let Self { survey, judge, runtime, options, .. } = self;
-        Starter {
+        let space = Space {
             sample,
-            survey,
-            judge,
-            covariance: options.covariance,
+            means: survey.means(),
             scales: survey.scales(),
+            floor: &judge.floor,
             runtime,
-        }
+        };
+        let rng = Rng::stream(options.seed, (count as u64) << 32 | index as u64);
+        Starter { space, judge, covariance: options.covariance, count, rng }
     }
 
-    /// Start number `index`, with the parts that the user gives.
-    fn start(
-        &self,
-        sample: &Sample,
-        count: usize,
-        index: usize,
-        earlier: Option<&Mixture>,
-    ) -> Result<Mixture> {
-        let (options, starter) = (self.options, self.starter(sample));
-        let rng = &mut Rng::stream(options.seed, (count as u64) << 32 | index as u64);
-        let turn = options.method.map_or(TURNS[index % TURNS.len()], Turn::Fresh);
-        let mut start = match (&options.given, turn, earlier) {
-            (Some(given), ..) if given.parts.means => {
-                starter.clusters(given.mixture.means.clone())?
-            }
-            _ if count == 1 => starter.clusters(self.survey.means())?,
-            (_, Turn::Rescaled(method), Some(best)) => {
-                starter.rescaled(best).fresh(method, count, rng)?
-            }
-            (_, Turn::Relocate, Some(best)) => {
-                starter.rescaled(best).relocated(best, count, rng)?
-            }
-            (_, Turn::Bud, Some(best)) => starter.budded(best, count, rng),
-            (_, Turn::Fresh(method), _) => starter.fresh(method, count, rng)?,
-            (.., None) => starter.fresh(Method::KMeans, count, rng)?,
-        };
-        if let Some(given) = &options.given {
-            given.impose(&mut start);
-        }
-        Ok(start)
+    fn start(&self, starter: Starter, turn: Turn, earlier: Option<&Mixture>) -> Result<Mixture> {
+        let earlier = earlier.filter(|_| starter.count > 1);
+        let start = match (self.options.method.map_or(turn, Turn::Fresh), earlier) {
+            (Turn::Fresh(method), _) | (Turn::Rescaled(method), None) => starter.fresh(method),
+            (Turn::Rescaled(method), Some(best)) => starter.rescaled(best).fresh(method),
+            (Turn::Relocate, Some(best)) => starter.rescaled(best).relocated(best),
+            (Turn::Bud, Some(best)) => starter.budded(best),
+            (Turn::Thorough, _) | (_, None) => starter.thorough(),
+        }?;
+        Ok(match &self.options.given {
+            Some(given) => given.complete(start),
+            None => start,
+        })
     }
 
-    /// Lets the best scouts, which saw `rows` rows, climb on the whole sample.
-    fn final_round(&self, mut scouts: Vec<Solution>, rows: usize) -> Result<Solution> {
-        // What a scout may lag by and still win: its own shortfall, and the luck of its sample.
-        let luck = if rows < self.sample.count() { 1.0 / (rows as f64).sqrt() } else { 0.0 };
-        let reach = scouts[0].merit - 0.005 - luck;
-        let others =
-            scouts.split_off(scouts.partition_point(|it| it.merit >= reach).clamp(1, FINALISTS));
-        let refine = |scout: Solution| {
-            let Summit { mixture, accelerator, .. } = scout.summit;
-            self.climb(&self.sample, mixture, accelerator, self.rules(FINAL_ROUND))
-        };
-        let mut finalists = Vec::new();
-        for solution in self.runtime.map(scouts, 20.0 * self.sample.count() as f64, refine)? {
-            insert(&mut finalists, solution);
-        }
-        // A finalist may collapse only now, and then the next in line get their turn.
-        for scout in others {
-            if finalists[0].flaws.widened.is_some() && scout.flaws.widened.is_none() {
-                insert(&mut finalists, refine(scout)?);
+    /// Lets the best scouts climb on the whole sample, and returns the winner.
+    fn final_round(&self, scouts: Vec<Solution>, luck: f64, mut rules: Rules) -> Result<Solution> {
+        let reach = scouts[0].merit - SHORTFALL - luck;
+        let mut best: Option<Solution> = None;
+        for (place, Solution { summit, flaws, merit }) in scouts.into_iter().enumerate() {
+            // A finalist may collapse only now, and then every sound scout gets its turn.
+            let is_wanted = best.as_ref().is_some_and(|best| best.flaws.widened.is_some())
+                && flaws.widened.is_none();
+            if place == 0 || (place < FINALISTS && merit >= reach) || is_wanted {
+                let solution =
+                    self.climb(&self.sample, summit.mixture, summit.accelerator, rules)?;
+                if best.is_none() || solution.merit > rules.rival + rules.stopping.tolerance {
+                    rules.rival = solution.merit;
+                    best = Some(solution);
+                }
             }
         }
-        Ok(finalists.remove(0))
+        Ok(best.expect("there is a scout"))
     }
 
     fn rules(&self, stopping: Stopping) -> Rules<'_> {
@@ -256,6 +220,7 @@ impl<'a> Problem<'a> {
             accelerate: self.options.accelerate,
             fixed: self.options.fixed,
             floor: &self.floor,
+            rival: f64::NEG_INFINITY,
             watched: false,
         }
     }
@@ -286,15 +251,9 @@ fn insert(optima: &mut Vec<Solution>, solution: Solution) {
     optima.truncate(2 * FINALISTS);
 }
 
-/// The nanoseconds to spend on starts, if one `pass` over all rows takes so many: hundreds of
-/// passes while nobody would notice them, and a few once they are slow.
-fn budget(pass: f64) -> f64 {
-    1.3e6 + (250.0 * pass).min(12e6) + (5.0 * pass).min(2e9)
-}
-
 /// The rows on which starts are compared.
 fn small_size(covariance: Covariance, count: usize, dim: usize) -> usize {
-    let each = if covariance == Covariance::Full { 100 + 10 * dim } else { 100 };
+    let each = if covariance == Covariance::Full { 100 + 10 * dim } else { 100 + 3 * dim };
     (count * each + 10 * dim).max(2048)
 }
 

@@ -2,7 +2,8 @@
 
 use ndarray::{Array2, ArrayView2};
 
-use super::rows::{Rows, Strip, Tile};
+use super::rows::{Rows, Tile};
+use super::strip::Strip;
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -80,7 +81,7 @@ impl Survey {
         self.weight += tile.weights.sum(simd, tile.padded);
         self.rows +=
             tile.weights[..tile.rows].iter().filter(|weight| **weight > 0.0).count() as f64;
-        for (column, values) in self.columns.iter_mut().zip(&tile.columns) {
+        for (column, values) in self.columns.iter_mut().zip(tile.columns.iter()) {
             column.merge(Column::of(simd, values, tile));
         }
     }

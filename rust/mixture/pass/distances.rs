@@ -5,7 +5,7 @@ use std::f64::consts::LOG2_E;
 
 use super::{BLOCK, NARROW, abreast, narrow};
 use crate::dispatch;
-use crate::mixture::rows::Strip;
+use crate::mixture::strip::Strip;
 use crate::simd::*;
 
 /// Scores stay above this, so that their differences are never NaN.

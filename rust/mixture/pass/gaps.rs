@@ -8,7 +8,8 @@
 use std::f64::consts::TAU;
 
 use crate::mixture::Mixture;
-use crate::mixture::rows::{Strip, Tile};
+use crate::mixture::rows::Tile;
+use crate::mixture::strip::Strip;
 use crate::simd::exponential::log2;
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch};

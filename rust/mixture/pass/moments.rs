@@ -4,7 +4,7 @@
 use super::distances::Centred;
 use super::{BLOCK, NARROW, abreast, narrow};
 use crate::dispatch;
-use crate::mixture::rows::{Strip, TILE};
+use crate::mixture::strip::{Strip, TILE};
 use crate::simd::*;
 
 /// A share this much smaller than the tile's largest is lost in rounding.

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use super::distances::{self, Centred, LOWEST, Packed};
 use super::gaps::{Gaps, Precisions};
 use super::{NARROW, abreast};
-use crate::mixture::rows::{Strip, Tile};
+use crate::mixture::rows::Tile;
+use crate::mixture::strip::{Strip, Strips};
 use crate::mixture::{Covariance, Mixture, triangle};
 use crate::simd::exponential::{exp2, log2};
 use crate::simd::*;
@@ -20,8 +21,15 @@ const NEARBY: f64 = 100.0;
 
 /// About the nanoseconds that an EM pass spends on a row (the `mixture` bench).
 pub fn row_cost(covariance: Covariance, count: usize, dim: usize) -> f64 {
-    let products = if covariance.is_diagonal() { 0.0 } else { 0.02 * (dim * dim) as f64 };
-    0.4 * (1 + dim) as f64 + count as f64 * (0.4 + 0.08 * dim as f64 + products)
+    let matrices = if covariance.is_diagonal() || dim <= 1 {
+        0
+    } else if dim <= NARROW {
+        count
+    } else {
+        covariance.groups(count)
+    };
+    let (dim, count) = (dim as f64, count as f64);
+    0.4 + 0.3 * dim + count * (0.5 + 0.08 * dim) + matrices as f64 * 0.02 * dim * dim
 }
 
 /// A mixture, made ready for the kernels.
@@ -107,7 +115,7 @@ impl<'a> Density<'a> {
 pub struct Posterior<'a> {
     density: &'a Density<'a>,
     /// For each component its scores, which [`Self::normalize`] turns into its shares of the rows.
-    pub shares: Vec<Strip>,
+    pub shares: Strips,
     /// The best score of each row.
     pub best: Strip,
     /// What the other components add to that for the logarithm to base 2 of the row's density.
@@ -119,7 +127,7 @@ pub struct Posterior<'a> {
 
 impl<'a> Posterior<'a> {
     pub fn new(density: &'a Density) -> Self {
-        let shares = vec![Strip::ZERO; density.mixture.count()];
+        let shares = Strips::new(density.mixture.count());
         let (gaps, whitened, ones) = Default::default();
         Self { density, shares, best: Strip::ZERO, rest: Strip::ZERO, gaps, whitened, ones }
     }

@@ -6,7 +6,8 @@ use ndarray::{ArrayViewMut1, ArrayViewMut2};
 
 use super::posterior::{Density, Posterior};
 use crate::mixture::Mixture;
-use crate::mixture::rows::{Rows, Strip, Tile};
+use crate::mixture::rows::{Rows, Tile};
+use crate::mixture::strip::Strip;
 use crate::{Result, Runtime, dispatch, ensure};
 
 /// The natural logarithm of the density at each row, or at its observed part.
@@ -36,7 +37,7 @@ pub fn labels(
     answer(rows, mixture, out.into_slice(), 1, runtime, |_, posterior, out| {
         let Posterior { shares, best, .. } = posterior;
         best.fill(f64::NEG_INFINITY);
-        dispatch!(_ => for (k, scores) in (0..).zip(&*shares) {
+        dispatch!(_ => for (k, scores) in (0..).zip(shares.iter()) {
             for ((label, best), score) in out.iter_mut().zip(best.iter_mut()).zip(scores.iter()) {
                 (*label, *best) = if *score > *best { (k, *score) } else { (*label, *best) };
             }
