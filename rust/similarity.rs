@@ -44,6 +44,20 @@ pub fn pairs<'a, const D: usize>(
     })
 }
 
+impl<const D: usize> Moments<D> {
+    /// `s R` of the best pose without a mirror. With a scale, 2-D needs no square root for it.
+    #[inline(always)]
+    pub fn best_linear(&self, scale: bool) -> SMatrix<f64, D, D> {
+        if D == 2 && scale {
+            let (cross, gain) = (&self.cross, self.source_spread.recip());
+            let (cosine, sine) = ((cross[0] + cross[3]) * gain, (cross[1] - cross[2]) * gain);
+            return SMatrix::from_column_slice(&[cosine, sine, -sine, cosine]);
+        }
+        let pose = Similarity::from_moments(self, scale, false);
+        pose.scale * pose.rotation
+    }
+}
+
 impl<const D: usize> Comparison<D> {
     /// `None` unless both sides have a size, and one whose square is a number.
     pub fn of(source: &[[f64; D]], target: &[[f64; D]], weights: Option<&[f64]>) -> Option<Self> {
@@ -164,11 +178,14 @@ impl Similarity<2> {
 /// Whether the matrix turns a right hand into a left one.
 #[inline]
 pub fn mirrors<const D: usize>(matrix: &SMatrix<f64, D, D>) -> bool {
-    let matrix = matrix * matrix.amax().recip();
-    if D == 2 {
-        return matrix[0] * matrix[3] < matrix[1] * matrix[2];
+    let determinant = |m: &SMatrix<f64, D, D>| match D {
+        2 => m[0] * m[3] - m[1] * m[2],
+        _ => Matrix3::from_column_slice(m.as_slice()).determinant(),
+    };
+    match determinant(matrix) {
+        plain if plain.is_normal() => plain < 0.0,
+        _ => determinant(&(matrix / matrix.amax())) < 0.0,
     }
-    Matrix3::from_column_slice(matrix.as_slice()).determinant() < 0.0
 }
 
 /// The rotation `R` that maximises `trace(Rᵀ cross)`; with `reflection`, a mirror if that is better.

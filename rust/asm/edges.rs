@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::{Fit, Neighbours, Point, PoseBounds, Step, centroid, check_start};
+use super::{Fit, Neighbours, Point, PoseBounds, Step, check_start};
 use crate::image::Image;
 use crate::shape::model::ShapeModel;
 use crate::shape::nearest::Search;
 use crate::shape::placement::Placement;
+use crate::shape::set::centroid;
+use crate::similarity::Similarity;
 use crate::{Result, Runtime, ensure, invalid};
 
 const MAX_WIDTH: usize = 10_000;
@@ -25,7 +27,7 @@ pub struct Options {
     pub history: bool,
 }
 
-pub(super) fn to_point([x, y]: [f64; 2]) -> Point {
+fn to_point([x, y]: [f64; 2]) -> Point {
     Point::new(x, y)
 }
 
@@ -33,7 +35,12 @@ pub(super) fn to_points(shape: &[[f64; 2]]) -> Vec<Point> {
     shape.iter().copied().map(to_point).collect()
 }
 
-/// The allowed placement that is nearest to a start.
+/// The allowed pose of the model's shape `own` that is nearest to `pose`.
+pub(super) fn bounded(bounds: &PoseBounds, pose: Similarity<2>, own: &[[f64; 2]]) -> Similarity<2> {
+    bounds.limit(pose, to_point(centroid(own).into()))
+}
+
+/// The placement within `limit` that is nearest to a start.
 pub(super) fn place_start(
     model: &ShapeModel<2>,
     start: &[[f64; 2]],
@@ -67,8 +74,7 @@ pub fn fit(
 
     let Placement { pose: free, mut parameters } = place_start(model, start, limit, runtime)?;
     let mut own = model.shape(&parameters);
-    let bounded = |pose, own: &[[f64; 2]]| bounds.limit(pose, centroid(&to_points(own)));
-    let mut pose = bounded(free, &own);
+    let mut pose = bounded(&bounds, free, &own);
     let mut shape = to_points(&if pose == free { start.to_vec() } else { pose.place(&own) });
 
     let (mut n_iter, mut converged, mut history) = (0, false, Vec::new());
@@ -91,13 +97,13 @@ pub fn fit(
         }
 
         let Some(aligned) = model.pose_between(&own, &proposals, None) else { break };
-        pose = bounded(aligned, &own);
+        pose = bounded(&bounds, aligned, &own);
         let back = pose.inverse();
         proposals.iter_mut().for_each(|point| *point = back.apply(*point));
         model.project(&mut proposals, &mut parameters);
         model.limit(&mut parameters, limit);
         model.write_shape(&parameters, &mut own);
-        pose = bounded(pose, &own);
+        pose = bounded(&bounds, pose, &own);
 
         let moved = own.iter().map(|&point| to_point(pose.apply(point))).collect();
         let last = std::mem::replace(&mut shape, moved);

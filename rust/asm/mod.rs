@@ -5,6 +5,7 @@ mod contour;
 pub mod edges;
 mod fit;
 pub mod learned;
+pub mod mask;
 mod plane;
 
 pub use crate::image::Point;

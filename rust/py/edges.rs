@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use super::fitting::{Bounds, PyImage, bounds};
 use super::run;
 use super::shape::PyParts;
-use crate::asm::{Contour, Fit, Neighbours, edges};
+use crate::asm::{Contour, Fit, Neighbours, edges, mask};
+use crate::shape::mask::Mask;
 use crate::shape::model::{Parts, ShapeModel};
 
 /// An image has no scale of its own, so a fit scales even a model that keeps sizes.
@@ -34,6 +35,28 @@ fn fit_edges(
     })
 }
 
+/// `options` are the limit, the bounds and the history.
+#[pyfunction]
+fn fit_mask(
+    py: Python<'_>,
+    parts: PyParts,
+    pixels: PyReadonlyArray2<u8>,
+    start: Option<PyReadonlyArray2<f64>>,
+    contours: Vec<Contour>,
+    options: (f64, Bounds, bool),
+    n_jobs: Option<isize>,
+) -> PyResult<Fit> {
+    let (limit, ranges, history) = options;
+    let options = mask::Options { limit, bounds: bounds(ranges)?, history };
+    let (model, pixels) = (scalable(&parts)?, pixels.as_array());
+    let start = start.as_ref().map(|start| start.as_slice()).transpose()?;
+    run(py, n_jobs, None, |runtime| {
+        let start = start.map(|start| start.as_chunks().0);
+        mask::fit(&model, &Mask::new(pixels, runtime)?, start, &contours, options, runtime)
+    })
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit_edges, module)?)
+    module.add_function(wrap_pyfunction!(fit_edges, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_mask, module)?)
 }

@@ -8,13 +8,16 @@ use numpy::{
 use pyo3::prelude::*;
 
 use super::run;
+use crate::asm::{to_array, to_points};
 use crate::shape::aligner::{Aligner, Convention};
 use crate::shape::generalized::{self, Frame};
 use crate::shape::joints::{self, Link};
+use crate::shape::mask::Mask;
 use crate::shape::model::{self, Parts, ShapeModel};
+use crate::shape::outline::Outline;
 use crate::shape::pca::Keep;
 use crate::shape::set::unit_weights;
-use crate::shape::{distances, procrustes};
+use crate::shape::{distances, procrustes, sliding};
 use crate::{Result, Runtime, invalid};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -131,7 +134,7 @@ fn align_to_target<'py>(
     Ok((aligned, PyArray1::from_slice(py, &rows), mirrored))
 }
 
-/// Gives the aligned shapes, the mean, the distances, the shapes that seem mirrored, the rounds,
+/// Gives the aligned shapes, the mean, the errors, the shapes that seem mirrored, the rounds,
 /// whether they converged, and whether a landmark is missing.
 #[pyfunction]
 #[expect(clippy::type_complexity, reason = "a tuple for Python")]
@@ -152,11 +155,11 @@ fn align_to_mean<'py>(
             generalized::align::<D>(shapes, weights, convention, frame, out, runtime)
         })?;
         let mean = Array2::from(found.mean).into_pyarray(py);
-        let distances = found.distances.into_pyarray(py);
+        let errors = found.errors.into_pyarray(py);
         Ok((
             aligned,
             mean,
-            distances,
+            errors,
             found.mirrored,
             found.iterations,
             found.converged,
@@ -309,11 +312,43 @@ fn complete<'py>(
     Ok((filled, entries.into_pyarray(py)))
 }
 
+/// The outline of a mask's largest region; it is empty if the mask is blank.
+#[pyfunction]
+fn trace<'py>(py: Python<'py>, mask: PyReadonlyArray2<u8>) -> PyResult<Matrix<'py>> {
+    let pixels = mask.as_array();
+    let border = run(py, Some(1), None, |runtime| {
+        let mask = Mask::new(pixels, runtime)?;
+        if mask.is_blank() { Ok(Vec::new()) } else { mask.largest_outline(runtime) }
+    })?;
+    Ok(to_array(&border).into_pyarray(py))
+}
+
+#[pyfunction]
+fn place_landmarks<'py>(
+    py: Python<'py>,
+    contours: Vec<PyReadonlyArray2<f64>>,
+    count: usize,
+    n_jobs: Jobs,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Set<'py>> {
+    let contours: Vec<_> = contours.iter().map(|contour| contour.as_array()).collect();
+    let landmarks = run(py, n_jobs, progress, |runtime| {
+        let outlines = runtime.map(contours.iter().enumerate(), 5e3, |(index, contour)| {
+            Outline::new(to_points(contour.view()))
+                .map_err(|error| invalid!("outlines[{index}]: {error}"))
+        })?;
+        sliding::place_landmarks(&outlines, count, runtime)
+    })?;
+    Ok(landmarks.into_pyarray(py))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(align_to_target, module)?)?;
     module.add_function(wrap_pyfunction!(align_to_mean, module)?)?;
     module.add_function(wrap_pyfunction!(place, module)?)?;
     module.add_function(wrap_pyfunction!(distance_variances, module)?)?;
+    module.add_function(wrap_pyfunction!(trace, module)?)?;
+    module.add_function(wrap_pyfunction!(place_landmarks, module)?)?;
     module.add_function(wrap_pyfunction!(learn, module)?)?;
     module.add_function(wrap_pyfunction!(unroll, module)?)?;
     module.add_function(wrap_pyfunction!(transform, module)?)?;

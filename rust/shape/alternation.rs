@@ -5,7 +5,7 @@
 
 use nalgebra::SVector;
 
-use super::lanes::{self, Block};
+use super::lanes::{self, Packed};
 use super::model::ShapeModel;
 use super::placement::Placement;
 use super::set::centroid;
@@ -17,12 +17,12 @@ const TOLERANCE: f64 = 1e-10;
 
 pub struct Alternation<'a, const D: usize> {
     model: &'a ShapeModel<'a, D>,
-    centred_mean: Vec<Block<D>>,
+    centred_mean: Packed<D, D>,
     modes: Vec<Mode<D>>,
 }
 
 struct Mode<const D: usize> {
-    blocks: Vec<Block<D>>,
+    moves: Packed<D, D>,
     centre: SVector<f64, D>,
     /// The dot product with the centred mean.
     along_mean: f64,
@@ -34,22 +34,22 @@ impl<'a, const D: usize> Alternation<'a, D> {
         let mode = |values: &[f64]| {
             let points = values.as_chunks().0;
             let along = points.iter().zip(centred.clone()).map(|(&p, m)| m.dot(&SVector::from(p)));
-            let blocks = Block::pack(points.iter().copied());
-            Mode { blocks, centre: centroid(points), along_mean: along.sum() }
+            let moves = Packed::new(points.iter().map(|&point| point.into()));
+            Mode { moves, centre: centroid(points), along_mean: along.sum() }
         };
         let modes = model.modes().map(mode).collect();
-        Self { model, centred_mean: Block::pack(centred.map(Into::into)), modes }
+        Self { model, centred_mean: Packed::new(centred), modes }
     }
 
     /// `None` if the target has a gap or a flaw, or if the rounds are slow to settle.
     pub fn nearest(&self, target: &[[f64; D]], limit: f64) -> Option<Placement<D>> {
         let Self { model, modes, .. } = self;
         let (count, target_mean) = (target.len() as f64, centroid(target));
-        let cross = |other: &[Block<D>]| {
+        let cross = |other: &Packed<D, D>| {
             dispatch!(simd => lanes::cross(simd, target, &target_mean, other)).transpose()
         };
         let mean_cross = cross(&self.centred_mean);
-        let crosses: Vec<_> = modes.iter().map(|mode| cross(&mode.blocks)).collect();
+        let crosses: Vec<_> = modes.iter().map(|mode| cross(&mode.moves)).collect();
         let mut parameters = vec![0.0; modes.len()];
         let mut settled = false;
         for _ in 0..60 {

@@ -3,8 +3,9 @@
 use fearless_simd::f64x8;
 use ndarray::{Array2, ArrayView3};
 
-use super::lanes::{Block, LANES};
+use super::lanes::Packed;
 use super::set::Shapes;
+use super::vectors::{LANES, load};
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -30,7 +31,7 @@ pub fn variances<const D: usize>(
     // A landmark's track is its place in every shape, filled up with missing ones.
     let tracks = runtime.map(0..landmarks, 3.0 * count as f64, |landmark| {
         let place = |index| if index < count { shapes.get(index)[landmark] } else { [f64::NAN; D] };
-        Ok(Block::pack((0..count.next_multiple_of(LANES)).map(place)))
+        Ok(Packed::<D, D>::new((0..count.next_multiple_of(LANES)).map(place).map(Into::into)))
     })?;
     let mut values = vec![0.0; landmarks * landmarks];
     let strips = values.chunks_mut(STRIP * landmarks).zip(tracks.chunks(STRIP)).enumerate();
@@ -56,15 +57,15 @@ pub fn variances<const D: usize>(
 }
 
 #[inline(always)]
-fn variance<S: Simd, const D: usize>(simd: S, own: &[Block<D>], other: &[Block<D>]) -> f64 {
+fn variance<S: Simd, const D: usize>(simd: S, own: &Packed<D, D>, other: &Packed<D, D>) -> f64 {
     let [zero, one] = [f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0)];
     let (mut count, mut sum, mut squares) = (zero, zero, zero);
     // Sums about one of the distances keep the digits of a small variance.
-    let typical = (Block::point(own, 0) - Block::point(other, 0)).norm().max(0.0);
-    for (own, other) in own.iter().zip(other) {
+    let typical = (own.get(0) - other.get(0)).norm().max(0.0);
+    for (own, other) in own.blocks.iter().zip(&other.blocks) {
         let mut square = zero;
         for axis in 0..D {
-            let gap = own.row(simd, axis) - other.row(simd, axis);
+            let gap = load(simd, &own.0[axis]) - load(simd, &other.0[axis]);
             square = gap.mul_add(gap, square);
         }
         let missing = square.is_nan();

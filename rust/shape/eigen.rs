@@ -6,7 +6,7 @@
 use fearless_simd::f64x8;
 use ndarray::{Array2, ArrayView2};
 
-use super::lanes::{LANES, add_scaled, dot, load, orthonormalise};
+use super::vectors::{LANES, add_scaled, dot, load, orthonormalise};
 use crate::rng::Rng;
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch};

@@ -1,19 +1,21 @@
 //! Generalised Procrustes analysis: all shapes onto their own mean (Gower, 1975).
 
+use std::ops::Range;
+
 use nalgebra::{SMatrix, SVector};
 use ndarray::{Array2, ArrayView3, ArrayViewMut3};
 
 pub use super::aligner::Convention;
-use super::aligner::{Aligner, Extent};
-use super::lanes::{self, Block};
-use super::mirror;
-use super::set::{Shapes, centroid, fill_rows, is_present, size, unit_weights, values_mut};
+use super::aligner::{Aligner, Batch, Extent};
+use super::lanes::{self, Packed};
+use super::mirror::{Hand, odd_ones};
+use super::set::{Shapes, centroid, fill_ranges, is_present, size, unit_weights, values_mut};
 use crate::linalg::symmetric_eigen;
-use crate::similarity::{Comparison, Similarity, mirrors};
+use crate::similarity::{Comparison, Moments, Similarity, mirrors};
 use crate::{Result, Runtime, dispatch, ensure, invalid};
 
 /// How far the mean may lie from its limit, as a share of its size.
-const TOLERANCE: f64 = 1e-11;
+const TOLERANCE: f64 = 1e-10;
 /// Real sets need under ten; pure noise needs hundreds.
 const MAX_ITERATIONS: usize = 5000;
 
@@ -29,7 +31,8 @@ pub enum Frame {
 #[derive(Clone, Debug)]
 pub struct Consensus<const D: usize> {
     pub mean: Vec<[f64; D]>,
-    pub distances: Vec<f64>,
+    /// Each shape's least squared error. Unless sizes are kept, it is a share of the mean's spread.
+    pub errors: Vec<f64>,
     /// The shapes that fit far better mirrored.
     pub mirrored: Vec<usize>,
     pub iterations: usize,
@@ -58,16 +61,16 @@ pub fn align<const D: usize>(
 
     let aligner = Aligner::new(&mean, set.weights);
     let time = 3.0 * shapes.pass_time();
-    let outcomes = fill_rows(values_mut(aligned), shapes.count(), time, runtime, |index, out| {
-        let (shape, out) = ((index, set.extents[index]), out.as_chunks_mut().0);
-        dispatch!(simd => aligner.align(simd, &shapes, shape, convention, out))
-    })?;
+    let outcomes =
+        fill_ranges(values_mut(aligned), shapes.count(), time, runtime, |range, out| {
+            aligner.align(set.batch(range), convention, out)
+        })?;
     let any_mirror = outcomes.iter().any(|outcome| outcome.mirror_is_nearer);
     let mirrored = if any_mirror { set.mirrored(start)? } else { Vec::new() };
-    let unit = if scale { 1.0 } else { weight_unit.sqrt() };
-    let distances = outcomes.iter().map(|outcome| unit * outcome.distance).collect();
+    let unit = if scale { 1.0 } else { weight_unit };
+    let errors = outcomes.iter().map(|outcome| unit * outcome.error).collect();
     let has_gaps = set.extents.iter().any(Option::is_none);
-    Ok(Consensus { mean, distances, mirrored, iterations, converged, has_gaps })
+    Ok(Consensus { mean, errors, mirrored, iterations, converged, has_gaps })
 }
 
 /// The shapes, with what every round needs of them.
@@ -90,10 +93,8 @@ impl<'a, const D: usize> Set<'a, D> {
     ) -> Result<Self> {
         let aligner = Aligner::new(shapes.get(0), weights);
         let (tasks, time) = shapes.tasks();
-        let extent = |index| dispatch!(simd => aligner.extent(simd, shapes.get(index)));
         let extents =
-            runtime.map(tasks, time, |range| Ok(range.map(extent).collect::<Vec<_>>()))?;
-        let extents = extents.concat();
+            runtime.map(tasks, time, |range| Ok(aligner.extents(&shapes, range)))?.concat();
         let mut counts = vec![shapes.count(); shapes.landmarks];
         for index in (0..shapes.count()).filter(|&index| extents[index].is_none()) {
             let shape = shapes.get(index);
@@ -104,6 +105,10 @@ impl<'a, const D: usize> Set<'a, D> {
             }
         }
         Ok(Self { shapes, weights, scale, extents, counts, runtime })
+    }
+
+    fn batch(&self, range: Range<usize>) -> Batch<'_, D> {
+        Batch { shapes: self.shapes, first: range.start, extents: &self.extents[range] }
     }
 
     /// The fullest shape, with its gaps filled from the others.
@@ -166,24 +171,33 @@ impl<'a, const D: usize> Set<'a, D> {
         let aligner = Aligner::new(mean, self.weights);
         let (tasks, time) = self.shapes.tasks();
         let partial_sums = self.runtime.map(tasks, time, |range| {
-            let mut sums = Block::<D>::zeros(mean.len());
-            dispatch!(simd => {
-                for index in range {
-                    let (shape, extent) = (self.shapes.get(index), self.extents[index]);
-                    let moments = aligner.compare(simd, &self.shapes, index, extent)?.moments;
-                    let pose = Similarity::from_moments(&moments, self.scale, reflection);
-                    let (origin, linear) = (moments.source_mean, pose.scale * pose.rotation);
-                    if extent.is_some() {
-                        lanes::add_mapped(simd, shape, &origin, linear, &mut sums);
-                    } else {
-                        add_present(shape, origin, linear, moments.target_mean, &mut sums);
+            let mut sums = Packed::<D, D>::zeros(mean.len());
+            dispatch!(simd => aligner.compare(
+                simd,
+                self.batch(range),
+                #[inline(always)]
+                |Comparison { moments, .. }| {
+                    if !reflection {
+                        return moments.best_linear(self.scale);
                     }
-                }
-                Ok(sums)
-            })
+                    let pose = Similarity::from_moments(moments, self.scale, true);
+                    pose.scale * pose.rotation
+                },
+                #[inline(always)]
+                |index, Comparison { moments, .. }, &linear| {
+                    let shape = self.shapes.get(index);
+                    if self.extents[index].is_some() {
+                        lanes::add_mapped(simd, shape, &moments.source_mean, linear, &mut sums);
+                    } else {
+                        add_present(shape, moments, linear, &mut sums);
+                    }
+                    Ok(())
+                },
+            ))?;
+            Ok(sums)
         })?;
         let average = |(landmark, &count): (usize, &usize)| {
-            let points = partial_sums.iter().map(|sums| Block::point(sums, landmark));
+            let points = partial_sums.iter().map(|sums| sums.get(landmark));
             (points.sum::<SVector<f64, D>>() / count as f64).into()
         };
         self.centred(self.counts.iter().enumerate().map(average).collect())
@@ -212,30 +226,31 @@ impl<'a, const D: usize> Set<'a, D> {
             mean = self.next_mean(&mean, true)?;
         }
         let aligner = Aligner::new(&mean, self.weights);
-        let hand = |index: usize| {
-            let extent = self.extents[index];
-            dispatch!(simd => aligner.compare(simd, &self.shapes, index, extent))
-                .map(|comparison| mirror::Hand::of(&comparison))
-        };
         let (tasks, time) = self.shapes.tasks();
-        let hands = self.runtime.map(tasks, time, |range| range.map(hand).collect())?;
-        Ok(mirror::odd_ones(&<[Vec<_>]>::concat(&hands)))
+        let hands = self.runtime.map(tasks, time, |range| {
+            let mut hands = Vec::new();
+            dispatch!(simd => aligner.compare(simd, self.batch(range), Hand::of, |_, _, &hand| {
+                hands.push(hand);
+                Ok(())
+            }))?;
+            Ok(hands)
+        })?;
+        Ok(odd_ones(&hands.concat()))
     }
 }
 
-/// [`lanes::add_mapped`], plus `offset`, for a shape that lacks landmarks.
+/// [`lanes::add_mapped`] for a shape that lacks landmarks, whose centre is not the mean's.
 fn add_present<const D: usize>(
     shape: &[[f64; D]],
-    origin: SVector<f64, D>,
+    moments: &Moments<D>,
     linear: SMatrix<f64, D, D>,
-    offset: SVector<f64, D>,
-    sums: &mut [Block<D>],
+    sums: &mut Packed<D, D>,
 ) {
     for (index, &point) in shape.iter().enumerate().filter(|(_, point)| is_present(point)) {
-        let mapped = linear * (SVector::from(point) - origin) + offset;
-        for axis in 0..D {
-            sums[index / lanes::LANES].0[axis][index % lanes::LANES] += mapped[axis];
-        }
+        sums.add(
+            index,
+            linear * (SVector::from(point) - moments.source_mean) + moments.target_mean,
+        );
     }
 }
 

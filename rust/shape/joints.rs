@@ -5,13 +5,11 @@
 //! its change of angle times the mean radius at right angles to that. A swing so becomes a straight
 //! line, which one linear mode describes; *rolling* undoes it.
 
-use nalgebra::Complex;
 use ndarray::{ArrayView3, ArrayViewMut3};
 
+use super::outline::{Point, length};
 use super::set::{Shapes, fill_rows, is_present, values_mut};
 use crate::{Result, Runtime, ensure};
-
-type Point = Complex<f64>;
 
 /// `[member, pivot, reference]`. A list has each link after those that place its other two.
 pub type Link = [usize; 3];
@@ -36,10 +34,6 @@ fn point<const D: usize>(shape: &[[f64; D]], index: usize) -> Point {
 
 fn put<const D: usize>(shape: &mut [[f64; D]], index: usize, point: Point) {
     (shape[index][0], shape[index][1]) = (point.re, point.im);
-}
-
-fn length(vector: Point) -> f64 {
-    vector.norm_sqr().sqrt()
 }
 
 fn unit(vector: Point) -> Point {

@@ -1,72 +1,121 @@
-//! The vector kernels of the shape models: sums over the points of a shape, eight at a time.
+//! The vector kernels on the points of a shape, which they take eight at a time where they lie.
 
 use std::array::from_fn;
 
 use fearless_simd::f64x8;
 use nalgebra::{SMatrix, SVector};
 
+use super::vectors::{LANES, load};
 use crate::simd::*;
 
-pub const LANES: usize = 8;
-
-#[inline(always)]
-pub fn load<S: Simd>(simd: S, values: &[f64; LANES]) -> f64x8<S> {
-    f64x8::load_array_ref(simd, values)
+/// `E` numbers for each point of a shape in `D` dimensions, in the order of [`for_blocks`].
+pub struct Packed<const D: usize, const E: usize> {
+    pub blocks: Vec<Block<E>>,
+    points: usize,
 }
 
-/// Eight points, with a row per axis.
+/// The numbers of eight points, with a row for each of the `E`.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub struct Block<const D: usize>(pub [[f64; LANES]; D]);
+pub struct Block<const E: usize>(pub [[f64; LANES]; E]);
 
-impl<const D: usize> Block<D> {
-    pub fn zeros(points: usize) -> Vec<Self> {
-        vec![Self([[0.0; LANES]; D]); points.div_ceil(LANES)]
+impl<const D: usize, const E: usize> Packed<D, E> {
+    pub fn zeros(points: usize) -> Self {
+        Self { blocks: vec![Block([[0.0; LANES]; E]); points.div_ceil(LANES)], points }
     }
 
-    /// The points in blocks, the last one filled with zeros.
-    pub fn pack(points: impl ExactSizeIterator<Item = [f64; D]>) -> Vec<Self> {
-        let mut blocks = Self::zeros(points.len());
-        for (index, point) in points.enumerate() {
-            for axis in 0..D {
-                blocks[index / LANES].0[axis][index % LANES] = point[axis];
-            }
-        }
-        blocks
+    pub fn new(values: impl ExactSizeIterator<Item = SVector<f64, E>>) -> Self {
+        let mut packed = Self::zeros(values.len());
+        values.enumerate().for_each(|(index, value)| packed.add(index, value));
+        packed
     }
 
-    pub fn point(blocks: &[Self], index: usize) -> SVector<f64, D> {
-        blocks[index / LANES].0.map(|row| row[index % LANES]).into()
+    #[inline]
+    pub fn get(&self, index: usize) -> SVector<f64, E> {
+        let (block, lane) = (&self.blocks[index / LANES], self.lane(index));
+        from_fn(|row| block.0[row][lane]).into()
     }
 
-    #[inline(always)]
-    pub fn row<S: Simd>(&self, simd: S, axis: usize) -> f64x8<S> {
-        load(simd, &self.0[axis])
+    #[inline]
+    pub fn add(&mut self, index: usize, value: SVector<f64, E>) {
+        let lane = self.lane(index);
+        (0..E).for_each(|row| self.blocks[index / LANES].0[row][lane] += value[row]);
+    }
+
+    #[inline]
+    fn lane(&self, index: usize) -> usize {
+        let first = (index / LANES * LANES).min(self.points.saturating_sub(LANES));
+        if D == 2 { index - first } else { 3 * (index - first) % LANES }
     }
 }
 
-/// Calls `visit(block, axes)` for the points less `origin`. The last point fills the last block.
+/// The axes of eight points. In 3-D, point `k` goes to lane `3 k mod 8`, where its x already is.
 #[inline(always)]
-fn for_blocks<S: Simd, const D: usize>(
+fn axes<S: Simd, const D: usize>(simd: S, points: &[[f64; D]; LANES]) -> [f64x8<S>; D] {
+    let parts = points.as_flattened().as_chunks().0;
+    let (a, b, c) = (load(simd, &parts[0]), load(simd, &parts[1]), load(simd, &parts[D - 1]));
+    if D == 2 {
+        let (x, y) = a.deinterleave(b);
+        return from_fn(|axis| [x, y][axis]);
+    }
+    let [x, y, z] = weave(simd, a, b, c);
+    let (y, z) = (y.rotate_elements_left::<1>(), z.rotate_elements_left::<2>());
+    from_fn(|axis| [x, y, z][axis])
+}
+
+/// The inverse of [`axes`].
+#[inline(always)]
+fn store_axes<S: Simd, const D: usize>(simd: S, axes: [f64x8<S>; D], points: &mut [[f64; D]]) {
+    let (x, y, z) = (axes[0], axes[1], axes[D - 1]);
+    let parts = if D == 2 {
+        let (a, b) = x.interleave(y);
+        [a, b, b]
+    } else {
+        weave(simd, x, y.rotate_elements_right::<1>(), z.rotate_elements_right::<2>())
+    };
+    for (part, out) in parts.iter().zip(points.as_flattened_mut().as_chunks_mut().0) {
+        part.store_array(out);
+    }
+}
+
+/// Three vectors that take their lanes from `a`, `b` and `c` in turn, each starting one earlier.
+#[inline(always)]
+fn weave<S: Simd>(simd: S, a: f64x8<S>, b: f64x8<S>, c: f64x8<S>) -> [f64x8<S>; 3] {
+    let thirds = load(simd, &[0.0, 1.0, 2.0, 0.0, 1.0, 2.0, 0.0, 1.0]);
+    let (first, second) = (thirds.simd_eq(0.0), thirds.simd_eq(1.0));
+    [
+        first.select(a, second.select(b, c)),
+        first.select(c, second.select(a, b)),
+        first.select(b, second.select(c, a)),
+    ]
+}
+
+/// Calls `visit(block, axes)` for the points less `origin`, eight at a time.
+///
+/// Lanes that the last block has to spare repeat other points.
+#[inline(always)]
+fn for_blocks<S: Simd, B, const D: usize>(
     simd: S,
     shape: &[[f64; D]],
     origin: &SVector<f64, D>,
-    mut visit: impl FnMut(usize, [f64x8<S>; D]),
+    blocks: impl Iterator<Item = B>,
+    mut visit: impl FnMut(B, [f64x8<S>; D]),
 ) {
-    let (whole, rest) = shape.as_chunks::<LANES>();
-    let mut axes = [f64x8::splat(simd, 0.0); D];
-    for (block, points) in whole.iter().enumerate() {
-        for axis in 0..D {
-            axes[axis] = f64x8::load_array(simd, from_fn(|lane| points[lane][axis])) - origin[axis];
+    let padded;
+    let last = match shape.last_chunk() {
+        Some(last) => last,
+        None => {
+            padded = from_fn(|lane| shape[lane.min(shape.len() - 1)]);
+            &padded
         }
-        visit(block, axes);
-    }
-    if let Some(last) = rest.len().checked_sub(1) {
+    };
+    let whole = shape.as_chunks().0;
+    for (number, block) in blocks.enumerate() {
+        let mut p = axes(simd, whole.get(number).unwrap_or(last));
         for axis in 0..D {
-            let row = from_fn(|lane| rest[lane.min(last)][axis]);
-            axes[axis] = f64x8::load_array(simd, row) - origin[axis];
+            p[axis] -= origin[axis];
         }
-        visit(whole.len(), axes);
+        visit(block, p);
     }
 }
 
@@ -76,19 +125,19 @@ pub fn cross<S: Simd, const D: usize, const E: usize>(
     simd: S,
     shape: &[[f64; D]],
     origin: &SVector<f64, D>,
-    other: &[Block<E>],
+    other: &Packed<D, E>,
 ) -> SMatrix<f64, E, D> {
     let mut sums = [[f64x8::splat(simd, 0.0); E]; D];
     for_blocks(
         simd,
         shape,
         origin,
+        other.blocks.iter(),
         #[inline(always)]
-        |block, p| {
+        |q, p| {
             for column in 0..D {
                 for row in 0..E {
-                    let q = other[block].row(simd, row);
-                    sums[column][row] = p[column].mul_add(q, sums[column][row]);
+                    sums[column][row] = p[column].mul_add(load(simd, &q.0[row]), sums[column][row]);
                 }
             }
         },
@@ -102,29 +151,36 @@ pub fn cross<S: Simd, const D: usize, const E: usize>(
     total
 }
 
-/// `Σ w |p - origin|²`
+/// `Σ w (p - origin)` and `Σ w |p - origin|²`
 #[inline(always)]
-pub fn spread<S: Simd, const D: usize>(
+pub fn sums<S: Simd, const D: usize>(
     simd: S,
     shape: &[[f64; D]],
     origin: &SVector<f64, D>,
-    weights: &[Block<1>],
-) -> f64 {
-    let mut sum = f64x8::splat(simd, 0.0);
+    weights: &Packed<D, 1>,
+) -> (SVector<f64, D>, f64) {
+    let mut sums = [f64x8::splat(simd, 0.0); D];
+    let mut squares = sums;
     for_blocks(
         simd,
         shape,
         origin,
+        weights.blocks.iter(),
         #[inline(always)]
-        |block, p| {
-            let mut square = p[0] * p[0];
-            for axis in 1..D {
-                square = p[axis].mul_add(p[axis], square);
+        |weights, p| {
+            for axis in 0..D {
+                let weighted = p[axis] * load(simd, &weights.0[0]);
+                sums[axis] += weighted;
+                squares[axis] = weighted.mul_add(p[axis], squares[axis]);
             }
-            sum = square.mul_add(weights[block].row(simd, 0), sum);
         },
     );
-    sum.reduce_sum()
+    let (mut sum, mut square) = (SVector::zeros(), f64x8::splat(simd, 0.0));
+    for axis in 0..D {
+        sum[axis] = sums[axis].reduce_sum();
+        square += squares[axis];
+    }
+    (sum, square.reduce_sum())
 }
 
 /// Adds `linear (p - origin)` to the sum of each point.
@@ -134,78 +190,57 @@ pub fn add_mapped<S: Simd, const D: usize>(
     shape: &[[f64; D]],
     origin: &SVector<f64, D>,
     linear: SMatrix<f64, D, D>,
-    sums: &mut [Block<D>],
+    sums: &mut Packed<D, D>,
 ) {
     for_blocks(
         simd,
         shape,
         origin,
+        sums.blocks.iter_mut(),
         #[inline(always)]
-        |block, p| {
+        |sums, p| {
             for row in 0..D {
-                let mut sum = sums[block].row(simd, row);
+                let mut sum = load(simd, &sums.0[row]);
                 for column in 0..D {
                     sum = p[column].mul_add(linear[(row, column)], sum);
                 }
-                sum.store_array(&mut sums[block].0[row]);
+                sum.store_array(&mut sums.0[row]);
             }
         },
     );
 }
 
-/// Writes `linear (p - origin) + offset` for each point. The compiler vectorises it.
+/// Writes `linear (p - origin) + offset` for each point.
 #[inline(always)]
-pub fn write_mapped<const D: usize>(
+pub fn write_mapped<S: Simd, const D: usize>(
+    simd: S,
     shape: &[[f64; D]],
     origin: SVector<f64, D>,
-    linear: SMatrix<f64, D, D>,
-    offset: SVector<f64, D>,
+    (linear, offset): (SMatrix<f64, D, D>, SVector<f64, D>),
     out: &mut [[f64; D]],
 ) {
-    for (out, p) in out.iter_mut().zip(shape) {
-        for row in 0..D {
-            let term = |column| linear[(row, column)] * (p[column] - origin[column]);
-            out[row] = (0..D).map(term).sum::<f64>() + offset[row];
-        }
-    }
-}
-
-#[inline(always)]
-pub fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
-    let ((a_whole, a_rest), (b_whole, b_rest)) = (a.as_chunks(), b[..a.len()].as_chunks());
-    let mut sum = f64x8::splat(simd, 0.0);
-    for (a, b) in a_whole.iter().zip(b_whole) {
-        sum = load(simd, a).mul_add(load(simd, b), sum);
-    }
-    sum.reduce_sum() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
-}
-
-/// `sum += factor * values`
-#[inline(always)]
-pub fn add_scaled<S: Simd>(simd: S, sum: &mut [f64], factor: f64, values: &[f64]) {
-    let (whole, rest) = values[..sum.len()].as_chunks();
-    let (sum_whole, sum_rest) = sum.as_chunks_mut();
-    for (sum, values) in sum_whole.iter_mut().zip(whole) {
-        let old = load(simd, sum);
-        load(simd, values).mul_add(factor, old).store_array(sum);
-    }
-    for (sum, value) in sum_rest.iter_mut().zip(rest) {
-        *sum += factor * value;
-    }
-}
-
-/// Makes `vector` a unit vector at right angles to the orthonormal rows of `others`.
-#[inline(always)]
-pub fn orthonormalise<S: Simd>(simd: S, vector: &mut [f64], others: &[f64]) {
-    // The second pass removes what the first has lost to cancellation.
-    for _ in 0..2 {
-        for other in others.chunks_exact(vector.len()) {
-            let along = dot(simd, vector, other);
-            add_scaled(simd, vector, -along, other);
-        }
-    }
-    let gain = dot(simd, vector, vector).sqrt().recip();
-    for value in vector {
-        *value *= gain;
+    let (count, short) = (shape.len(), shape.len() < LANES);
+    let firsts = (0..count).step_by(LANES).map(|first| first.min(count.saturating_sub(LANES)));
+    let mut padded = [[0.0; D]; LANES];
+    let room = if short { &mut padded } else { &mut *out };
+    for_blocks(
+        simd,
+        shape,
+        &origin,
+        firsts,
+        #[inline(always)]
+        |first, p| {
+            let mut mapped = p;
+            for row in 0..D {
+                mapped[row] = f64x8::splat(simd, offset[row]);
+                for column in 0..D {
+                    mapped[row] = p[column].mul_add(linear[(row, column)], mapped[row]);
+                }
+            }
+            store_axes(simd, mapped, &mut room[first..first + LANES]);
+        },
+    );
+    if short {
+        out.copy_from_slice(&padded[..count]);
     }
 }

@@ -6,11 +6,11 @@
 use nalgebra::SVector;
 use ndarray::{Array2, ArrayView2, ArrayView3, ArrayViewMut3};
 
-use super::aligner::{Aligner, Convention};
+use super::aligner::{Aligner, Batch, Convention};
 use super::joints::{Joints, Link};
-use super::lanes::{add_scaled, dot};
 use super::pca::{self, Components, Keep, leading_sign};
-use super::set::{Shapes, centroid, fill_rows, is_present, size, values_mut};
+use super::set::{Shapes, centroid, fill_ranges, fill_rows, size, values_mut};
+use super::vectors::{add_scaled, dot};
 use crate::similarity::is_spread;
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -187,20 +187,25 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
         shapes.check_landmarks(self.mean.len(), "the model")?;
         let mut scores = vec![0.0; shapes.count() * self.n_modes()];
         let time = self.pass_time() + 3.0 * shapes.pass_time();
-        fill_rows(&mut scores, shapes.count(), time, runtime, |index, scores| {
-            let mut shape = shapes.get(index).to_vec();
-            if let Some((aligner, convention)) = alignment {
-                dispatch!(simd => {
-                    let extent = aligner.extent(simd, &shape);
-                    aligner.align(simd, &shapes, (index, extent), *convention, &mut shape)
-                })?;
+        fill_ranges(&mut scores, shapes.count(), time, runtime, |range, scores| {
+            let mut aligned = vec![0.0; range.len().min(8) * self.parts.mean.len()];
+            let mut rows = scores.chunks_mut(self.n_modes().max(1));
+            for first in range.clone().step_by(8) {
+                let group = first..range.end.min(first + 8);
+                let aligned = &mut aligned[..group.len() * self.parts.mean.len()];
+                if let Some((aligner, convention)) = alignment {
+                    let extents = &aligner.extents(&shapes, group);
+                    aligner.align(Batch { shapes, first, extents }, *convention, aligned)?;
+                } else {
+                    aligned.copy_from_slice(shapes.values(group));
+                }
+                for (shape, row) in
+                    aligned.as_chunks_mut().0.chunks_mut(shapes.landmarks).zip(&mut rows)
+                {
+                    self.project(shape, row);
+                }
             }
-            let has_gap = !self.joints.is_empty() && !shape.iter().all(is_present);
-            self.project(&mut shape, scores);
-            if has_gap {
-                scores.fill(f64::NAN);
-            }
-            Ok(())
+            Ok(Vec::<()>::new())
         })?;
         Ok(Array2::from_shape_vec((shapes.count(), self.n_modes()), scores).expect("sized above"))
     }

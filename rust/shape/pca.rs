@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use super::eigen::{BATCH, Tridiagonal};
-use super::lanes::{add_scaled, orthonormalise};
+use super::vectors::{add_scaled, orthonormalise};
 use crate::linalg::{add_lower_gram, product};
 use crate::{Result, Runtime, dispatch, ensure};
 

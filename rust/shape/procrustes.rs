@@ -3,10 +3,10 @@
 use nalgebra::{SMatrix, SVector};
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3};
 
-use super::aligner::{Aligner, compare_in_part, squared_error};
-use super::lanes;
-use super::set::{Shapes, fill_rows, flaw, has_infinity, unit_weights, values_mut};
-use crate::similarity::{Similarity, mirrors};
+use super::aligner::{Aligner, Batch, compare_in_part, squared_error};
+use super::lanes::write_mapped;
+use super::set::{Shapes, fill_ranges, flaw, has_infinity, unit_weights, values_mut};
+use crate::similarity::{Comparison, Similarity, mirrors};
 use crate::{Result, Runtime, dispatch, ensure};
 
 /// A mirror fits far better if it leaves less than this share of the squared error.
@@ -42,42 +42,51 @@ pub fn align<const D: usize>(
     }
     let (weights, weight_unit) = unit_weights(options.weights, target.len())?;
     let weights = weights.as_deref();
+    let (count, time) = (sources.count(), 4.0 * sources.pass_time());
     // Laying the target out for the vector kernels pays from the second shape on.
-    let aligner = (sources.count() > 1).then(|| Aligner::new(target, weights));
-    fill_rows(
-        values_mut(aligned),
-        sources.count(),
-        3.0 * sources.pass_time(),
-        runtime,
-        |index, out| {
-            let source = sources.get(index);
-            let comparison = match &aligner {
-                Some(aligner) => dispatch!(simd => {
-                    aligner.compare(simd, &sources, index, aligner.extent(simd, source))
-                })?,
-                None => compare_in_part(&sources, index, target, weights)?,
-            };
-            let moments = &comparison.moments;
-            let pose = Similarity::from_moments(moments, options.scale, options.reflection);
+    let aligner = (count > 1).then(|| Aligner::new(target, weights));
+    let plan = |comparison: &Comparison<D>| {
+        Similarity::from_moments(&comparison.moments, options.scale, options.reflection)
+    };
+    fill_ranges(values_mut(aligned), count, time, runtime, |range, out| {
+        let mut matches = Vec::with_capacity(range.len());
+        let mut rooms = out.as_chunks_mut().0.chunks_mut(target.len());
+        let mut finish = |index, comparison: &Comparison<D>, &pose: &Similarity<D>| {
             ensure!(
                 !options.scale || comparison.cosine(&pose.rotation) > 1e-12,
                 "{} has nothing in common with target, so the best scale is 0; check the order of \
-             the landmarks, or give reflection=True",
+                 the landmarks, or give reflection=True",
                 sources.label(index)
             );
-            let (linear, out) = (pose.scale * pose.rotation, out.as_chunks_mut().0);
-            dispatch!(_ => {
-                lanes::write_mapped(source, moments.source_mean, linear, moments.target_mean, out)
-            });
-            let error = squared_error(&comparison, &pose, source, target, weights);
-            let seems_mirrored = !options.reflection && mirrors(&moments.cross) && {
-                let mirror = Similarity::from_moments(moments, options.scale, true);
-                comparison.squared_error(&mirror) + 1e-9 * comparison.target_spread
-                    < FAR_BETTER * error
-            };
-            Ok(Match { pose, squared_error: error * weight_unit, seems_mirrored })
-        },
-    )
+            let (source, out) = (sources.get(index), rooms.next().expect("room for each"));
+            let map = (pose.scale * pose.rotation, comparison.moments.target_mean);
+            dispatch!(simd => write_mapped(simd, source, comparison.moments.source_mean, map, out));
+            let error = squared_error(comparison, &pose, source, target, weights);
+            let seems_mirrored = mirror_is_far_better(comparison, error, options);
+            matches.push(Match { pose, squared_error: error * weight_unit, seems_mirrored });
+            Ok(())
+        };
+        if let Some(aligner) = &aligner {
+            let (first, extents) = (range.start, &aligner.extents(&sources, range));
+            let batch = Batch { shapes: sources, first, extents };
+            dispatch!(simd => aligner.compare(simd, batch, plan, finish))?;
+        } else if count == 1 {
+            let comparison = compare_in_part(&sources, 0, target, weights)?;
+            finish(0, &comparison, &plan(&comparison))?;
+        }
+        Ok(matches)
+    })
+}
+
+fn mirror_is_far_better<const D: usize>(
+    comparison: &Comparison<D>,
+    error: f64,
+    options: Options,
+) -> bool {
+    !options.reflection && mirrors(&comparison.moments.cross) && {
+        let mirror = Similarity::from_moments(&comparison.moments, options.scale, true);
+        comparison.squared_error(&mirror) + 1e-9 * comparison.target_spread < FAR_BETTER * error
+    }
 }
 
 /// Writes the points, mapped by a homogeneous matrix, to `out`. A missing point stays missing.
@@ -90,9 +99,11 @@ pub fn place<const D: usize>(
     let shift = SVector::from_fn(|row, _| matrix[[row, D]]);
     let points = points.to_slice().expect("in row order").as_chunks().0;
     let out = values_mut(out).as_chunks_mut().0;
-    dispatch!(_ => {
+    dispatch!(simd => {
         ensure!(!has_infinity(points), "points holds infinity; mark a missing point with NaN");
-        lanes::write_mapped(points, SVector::zeros(), linear, shift, out);
+        if !points.is_empty() {
+            write_mapped(simd, points, SVector::zeros(), (linear, shift), out);
+        }
         Ok(())
     })
 }

@@ -36,6 +36,10 @@ impl<'a, const D: usize> Shapes<'a, D> {
         &self.points[index * self.landmarks..][..self.landmarks]
     }
 
+    pub fn values(&self, range: Range<usize>) -> &'a [f64] {
+        self.points[range.start * self.landmarks..range.end * self.landmarks].as_flattened()
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &'a [[f64; D]]> + Clone + use<'a, D> {
         self.points.chunks_exact(self.landmarks)
     }
@@ -61,7 +65,7 @@ impl<'a, const D: usize> Shapes<'a, D> {
 
     /// Nanoseconds for a pass over one shape.
     pub fn pass_time(&self) -> f64 {
-        30.0 + 0.2 * (self.landmarks * D) as f64
+        10.0 + 0.12 * (self.landmarks * D) as f64
     }
 
     /// The name of one shape in a message.
@@ -121,9 +125,29 @@ pub fn values_mut(shapes: ArrayViewMut3<'_, f64>) -> &mut [f64] {
     shapes.into_slice().expect("outputs are in row order")
 }
 
-/// Cuts `out` into `count` equal rows, runs `task(index, row)` on each, and returns the results.
+/// Cuts `out` into `count` equal rows, and runs `task(range, rows)` on ranges of them.
 ///
-/// `nanoseconds` estimates one row.
+/// The tasks' results are joined in order. `nanoseconds` estimates one row.
+pub fn fill_ranges<T: Send>(
+    out: &mut [f64],
+    count: usize,
+    nanoseconds: f64,
+    runtime: &Runtime,
+    task: impl Fn(Range<usize>, &mut [f64]) -> Result<Vec<T>> + Sync,
+) -> Result<Vec<T>> {
+    let rows = (50e3 / nanoseconds) as usize + 1;
+    if count <= rows || out.is_empty() {
+        return task(0..count, out);
+    }
+    let ranges = (0..count).step_by(rows).map(|first| first..count.min(first + rows));
+    let parts = ranges.zip(out.chunks_mut(rows * (out.len() / count)));
+    let results = runtime.map(parts, rows as f64 * nanoseconds, |(range, out)| task(range, out))?;
+    let mut joined = Vec::with_capacity(results.iter().map(Vec::len).sum());
+    results.into_iter().for_each(|part| joined.extend(part));
+    Ok(joined)
+}
+
+/// [`fill_ranges`] with a `task(index, row)` for each row, which is not empty.
 pub fn fill_rows<T: Send>(
     out: &mut [f64],
     count: usize,
@@ -131,19 +155,10 @@ pub fn fill_rows<T: Send>(
     runtime: &Runtime,
     task: impl Fn(usize, &mut [f64]) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    if out.is_empty() {
-        return (0..count).map(|index| task(index, &mut [])).collect();
-    }
-    let (width, rows) = (out.len() / count, (50e3 / nanoseconds) as usize + 1);
-    let fill = |(number, chunk): (usize, &mut [f64])| -> Result<Vec<T>> {
-        let indices = number * rows..;
-        indices.zip(chunk.chunks_mut(width)).map(|(index, row)| task(index, row)).collect()
-    };
-    if count <= rows {
-        return fill((0, out));
-    }
-    let chunks = out.chunks_mut(rows * width).enumerate();
-    Ok(runtime.map(chunks, rows as f64 * nanoseconds, fill)?.into_iter().flatten().collect())
+    let width = out.len().checked_div(count).unwrap_or(1);
+    fill_ranges(out, count, nanoseconds, runtime, |range, out| {
+        range.zip(out.chunks_mut(width)).map(|(index, row)| task(index, row)).collect()
+    })
 }
 
 /// Checked weights divided by the largest, and that divisor.

@@ -1,5 +1,8 @@
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._arguments import Floats
 from .._progress import Report
 from .._shape._parts import Link, Parts
@@ -12,7 +15,9 @@ __all__ = [
     "generate",
     "learn",
     "place",
+    "place_landmarks",
     "reconstruct",
+    "trace",
     "transform",
     "unroll",
 ]
@@ -35,6 +40,10 @@ def align_to_mean(
 ) -> tuple[Floats, Floats, Floats, list[int], int, bool, bool]: ...
 def place(points: Floats, matrix: Floats) -> Floats: ...
 def distance_variances(shapes: Floats, n_jobs: int | None) -> Floats: ...
+def trace(mask: NDArray[np.uint8]) -> Floats: ...
+def place_landmarks(
+    contours: Sequence[Floats], count: int, n_jobs: int | None, progress: Report | None
+) -> Floats: ...
 def learn(
     aligned: Floats, keep: float, n_jobs: int | None
 ) -> tuple[Floats, Floats, Floats, float]: ...

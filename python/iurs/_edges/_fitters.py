@@ -12,7 +12,7 @@ from .._locate._fit import ShapeFit
 from .._locate._inputs import Start, core_bounds, image_array, resolve_contours, start_shape
 from .._locate._options import Contour, PoseBounds
 from .._shape import ShapeModel
-from .._shape._inputs import deviations
+from .._shape._inputs import deviations, mask_array
 from .._shape._parts import Parts
 
 if TYPE_CHECKING:
@@ -84,6 +84,53 @@ def fit_edges(
             "or a larger tol",
             ConvergenceWarning,
         )
+    return fit
+
+
+def fit_mask(
+    pdm: ShapeModel,
+    mask: ArrayLike,
+    start: Start | None = None,
+    *,
+    limit: float | None = 3.0,
+    contours: Iterable[Contour] | None = None,
+    bounds: PoseBounds | None = None,
+    history: bool = False,
+    n_jobs: int | None = None,
+) -> ShapeFit:
+    """Fit a shape model so that its interior and a mask disagree on the fewest pixels.
+
+    Parameters
+    ----------
+    pdm
+        Any fitted 2-D shape model.
+    mask : (H, W)
+        0 is the background, and every other value the object.
+    start
+        As in ``fit_edges``; it must overlap the object. Without one, the search tries every angle
+        on the mask's largest region.
+    limit
+        No parameter goes beyond this many standard deviations.
+    contours
+        The polygons that bound the interior; by default one through all landmarks. An open one is
+        closed by a straight line, and one inside another is a hole.
+    bounds, history
+        Limits on the pose, and whether to keep every step.
+
+    A blank mask, or a start beside the object, comes back unmoved with ``ok=False``.
+
+    >>> masks, shapes = iurs.datasets.bones(30, random_state=0)
+    >>> fit = iurs.fit_mask(iurs.PointDistributionModel(0.99).fit(shapes[1:]), masks[0])
+    >>> fit.ok, bool(abs(fit.shape - shapes[0]).mean() < 1)
+    (True, True)
+    """
+    parts, chains = _model_and_contours(pdm, contours)
+    pixels, jobs = mask_array(mask, "mask"), _arguments.jobs(n_jobs)
+    landmarks = None if start is None else start_shape(start, parts.mean)
+    options = deviations(limit), core_bounds(bounds), bool(history)
+    fit = ShapeFit._from_core(core.fit_mask(parts, pixels, landmarks, chains, options, jobs), chains)
+    if fit.n_iter and not fit.converged:
+        warn(f"the shape still moves after {fit.n_iter} rounds; try a nearer start", ConvergenceWarning)
     return fit
 
 

@@ -3,6 +3,7 @@
 from ._alignment import Alignment, GeneralizedAlignment, generalized_procrustes, procrustes
 from ._evaluation import ModelQuality
 from ._model import PointDistributionModel, ShapeModel
+from ._outlines import place_landmarks
 from ._polar import PolarPDM
 from ._polynomial import PolynomialPDM
 from ._pose import Pose
@@ -17,5 +18,6 @@ __all__ = [
     "Pose",
     "ShapeModel",
     "generalized_procrustes",
+    "place_landmarks",
     "procrustes",
 ]

@@ -144,10 +144,16 @@ class GeneralizedAlignment:
         self,
         found: tuple[Floats, Floats, Floats, list[int], int, bool, bool],
         weights: Floats | None,
+        rigid: bool,
     ) -> None:
-        self.aligned, self.mean, self.distances, self.mirrored = found[:4]
+        self.aligned, self.mean, self._errors, self.mirrored = found[:4]
         self.n_iter, self.converged, self._has_gaps = found[4:]
-        self.weights = weights
+        self.weights, self._rigid = weights, rigid
+
+    @property
+    def distances(self) -> Floats:
+        roots: Floats = np.sqrt(self._errors)
+        return roots if self._rigid else np.arcsin(np.minimum(roots, 1))
 
     def __repr__(self) -> str:
         return (
@@ -206,7 +212,7 @@ def align(
     unit = _arguments.choice(frame, "frame", FRAMES) == "unit"
     with progress(verbose, "Aligning", "step") as report:
         raw = core.align_to_mean(shapes, weights, rule, unit, jobs, report)
-    found = GeneralizedAlignment(raw, weights)
+    found = GeneralizedAlignment(raw, weights, rule == "rigid")
     if found.mirrored:
         warn(
             f"{_names('shapes', found.mirrored)}: a mirror image fits far better; "

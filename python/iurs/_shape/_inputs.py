@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .. import _arguments
 from .._arguments import Floats
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
 
 
 def shape_or_set(value: ArrayLike, name: str) -> tuple[Floats, bool]:
@@ -40,6 +42,19 @@ def one_shape(value: ArrayLike, name: str) -> Floats:
     if shape.shape[1] not in (2, 3):
         raise ValueError(f"{name} has shape {shape.shape}; give (N, 2) or (N, 3)")
     return shape
+
+
+def mask_array(value: ArrayLike, name: str) -> NDArray[np.uint8]:
+    """A mask ``(H, W)`` as bytes that are 0 in the background. An alpha channel does not count."""
+    pixels = _arguments.real_array(value, name)
+    if not pixels.size or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)):
+        raise ValueError(f"{name} has shape {pixels.shape}; give a mask, as (H, W)")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise ValueError(f"{name} holds NaN or infinity; give 0 for the background")
+    if pixels.ndim == 3:
+        colours = pixels.transpose(2, 0, 1)[: 1 if pixels.shape[2] < 3 else 3]
+        pixels = np.logical_or.reduce([colour != 0 for colour in colours])
+    return np.ascontiguousarray(pixels if pixels.itemsize == 1 else pixels != 0).view(np.uint8)
 
 
 def weight_vector(value: ArrayLike) -> Floats:

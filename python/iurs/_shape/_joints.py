@@ -99,12 +99,12 @@ def find_joints(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Link, ..
         )
     if np.isnan(shapes).any():
         shapes, _ = fill_training_set(shapes, scale, jobs)
-    aligned, mean, distances, *_ = core.align_to_mean(
+    aligned, mean, errors, *_ = core.align_to_mean(
         shapes, None, "none" if scale else "rigid", True, jobs, None
     )
     if len(shapes) < 3 or len(mean) < 3:
         return ()
-    aligned = aligned[np.argsort(distances)[:: -(-len(shapes) // JUDGED_SHAPES)]]
+    aligned = aligned[np.argsort(errors)[:: -(-len(shapes) // JUDGED_SHAPES)]]
     if scale:
         aligned /= _part_sizes(aligned, mean)[:, None, None]
     stretch = np.sqrt(core.distance_variances(aligned, jobs))

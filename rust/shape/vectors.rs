@@ -1,0 +1,52 @@
+//! The vector kernels on flat slices.
+
+use fearless_simd::f64x8;
+
+use crate::simd::*;
+
+pub const LANES: usize = 8;
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f64; LANES]) -> f64x8<S> {
+    f64x8::load_array_ref(simd, values)
+}
+
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let ((a_whole, a_rest), (b_whole, b_rest)) = (a.as_chunks(), b[..a.len()].as_chunks());
+    let mut sum = f64x8::splat(simd, 0.0);
+    for (a, b) in a_whole.iter().zip(b_whole) {
+        sum = load(simd, a).mul_add(load(simd, b), sum);
+    }
+    sum.reduce_sum() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// `sum += factor * values`
+#[inline(always)]
+pub fn add_scaled<S: Simd>(simd: S, sum: &mut [f64], factor: f64, values: &[f64]) {
+    let (whole, rest) = values[..sum.len()].as_chunks();
+    let (sum_whole, sum_rest) = sum.as_chunks_mut();
+    for (sum, values) in sum_whole.iter_mut().zip(whole) {
+        let old = load(simd, sum);
+        load(simd, values).mul_add(factor, old).store_array(sum);
+    }
+    for (sum, value) in sum_rest.iter_mut().zip(rest) {
+        *sum += factor * value;
+    }
+}
+
+/// Makes `vector` a unit vector at right angles to the orthonormal rows of `others`.
+#[inline(always)]
+pub fn orthonormalise<S: Simd>(simd: S, vector: &mut [f64], others: &[f64]) {
+    // The second pass removes what the first has lost to cancellation.
+    for _ in 0..2 {
+        for other in others.chunks_exact(vector.len()) {
+            let along = dot(simd, vector, other);
+            add_scaled(simd, vector, -along, other);
+        }
+    }
+    let gain = dot(simd, vector, vector).sqrt().recip();
+    for value in vector {
+        *value *= gain;
+    }
+}
