@@ -128,9 +128,14 @@ def fit_mask(
     pixels, jobs = mask_array(mask, "mask"), _arguments.jobs(n_jobs)
     landmarks = None if start is None else start_shape(start, parts.mean)
     options = deviations(limit), core_bounds(bounds), bool(history)
-    fit = ShapeFit._from_core(core.fit_mask(parts, pixels, landmarks, chains, options, jobs), chains)
+    fit = ShapeFit._from_core(
+        core.fit_mask(parts, pixels, landmarks, chains, options, jobs), chains
+    )
     if fit.n_iter and not fit.converged:
-        warn(f"the shape still moves after {fit.n_iter} rounds; try a nearer start", ConvergenceWarning)
+        warn(
+            f"the shape still moves after {fit.n_iter} rounds; try a nearer start",
+            ConvergenceWarning,
+        )
     return fit
 
 

@@ -54,5 +54,7 @@ def _contour(outline: ArrayLike, name: str) -> Floats:
         )
     border = core.trace(mask_array(array, name))
     if not len(border):
-        raise ValueError(f"{name} is blank; give a mask that is 0 in the background and nowhere else")
+        raise ValueError(
+            f"{name} is blank; give a mask that is 0 in the background and nowhere else"
+        )
     return border
