@@ -79,7 +79,7 @@ def test_formats_are_known_by_content(saved, content, points, windows):
         ("<dataset>\n<images><image><box>\n<part name='a' x='1'/>", "line 3: .*lacks 'y'"),
         (b"LM=1\n1 2\nID=Jos\xe9\n", "line 3: this is not utf-8 text.*cp1252"),
         (b"PK\x03\x04", "workbook"),
-        ("", "no rows of numbers"),
+        ("", "the file is empty"),
     ],
 )
 def test_faults_are_named(saved, content, message):

@@ -36,7 +36,7 @@ def coverage(polygon: Points, height: int, width: int) -> NDArray[np.float32]:
     canvas = Image.new("L", (width * fine, height * fine))
     corners = np.rint((pairs(polygon) + 0.5) * fine - 0.5)
     ImageDraw.Draw(canvas).polygon(corners.ravel().tolist(), fill=255)
-    return np.divide(canvas.reduce(fine), 255, dtype=np.float32)
+    return np.asarray(canvas.reduce(fine), np.float32) / np.float32(255)
 
 
 def blur(image: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
@@ -44,7 +44,7 @@ def blur(image: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
     from PIL import Image, ImageFilter
 
     grey = Image.fromarray((image * 255).astype(np.uint8))
-    return np.divide(grey.filter(ImageFilter.GaussianBlur(sigma)), 255, dtype=np.float32)
+    return np.asarray(grey.filter(ImageFilter.GaussianBlur(sigma)), np.float32) / np.float32(255)
 
 
 def clouds(generator: np.random.Generator, cells: int, size: int) -> NDArray[np.float32]:

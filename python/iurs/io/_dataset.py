@@ -50,9 +50,12 @@ class ImageFiles(Sequence["NDArray[Any]"]):
 class Dataset:
     """Images and their landmarks in pixels. It unpacks as ``images, shapes``.
 
-    Attributes:
-        images: a sequence that reads each image when asked; ``images.paths`` are the files.
-        landmarks: the ``Landmarks``, with y counted down from the top row.
+    Attributes
+    ----------
+    images
+        A sequence that reads each image when asked; ``images.paths`` are the files.
+    landmarks
+        The ``Landmarks``, with y counted down from the top row.
     """
 
     images: ImageFiles
@@ -111,13 +114,10 @@ def read_dataset(
 
 def image_files(images: FilePath | Iterable[FilePath]) -> list[Path]:
     """The files named, and the images in the folders named, each once."""
-    files: list[Path] = []
-    for path in paths_of(images, "images"):
-        found = files_in(path, IMAGE_SUFFIXES | CAMERA_SUFFIXES) if path.is_dir() else [path]
-        if not found:
-            raise ValueError(f"{path} holds no images; give the folder that they are directly in")
-        files += found
-    return list(dict.fromkeys(files))
+    suffixes = IMAGE_SUFFIXES | CAMERA_SUFFIXES
+    paths = paths_of(images, "images")
+    groups = (files_in(path, suffixes) if path.is_dir() else [path] for path in paths)
+    return list(dict.fromkeys(file for group in groups for file in group))
 
 
 def folder_of(images: list[Path]) -> Path:
@@ -129,9 +129,10 @@ def _paired(landmarks: Landmarks, given: list[Path]) -> list[Path]:
     folders = [path for path in given if path.is_dir()]
     for path in given:
         path.stat()  # a mistyped folder is reported as such
-    files = [file for folder in folders for file in files_in(folder, IMAGE_SUFFIXES)]
     by_name: dict[str, list[Path]] = {}
-    for file in dict.fromkeys(files + [path for path in given if path not in folders]):
+    for file in image_files(given):
+        if file.suffix.lower() in CAMERA_SUFFIXES:  # the twin of a JPEG
+            continue
         for name in {_folded(file.name), _folded(file.stem)}:
             by_name.setdefault(name, []).append(file)
 

@@ -20,16 +20,26 @@ if TYPE_CHECKING:
 class Landmarks:
     """``M`` shapes of ``N`` landmarks, with what their file says about them.
 
-    Attributes:
-        points: ``(M, N, dim)``, NaN where a landmark is missing.
-        names: a name for each shape; by default its number, from 1.
-        images: the name of each shape's image, or None.
-        contours: the chains of landmarks that the file joins, or None.
-        scales: ``(M,)``, real units per coordinate unit, NaN where not given. Never applied.
-        curves: for each shape, its traced curves as arrays ``(k, dim)``.
-        landmark_names: ``N`` names, or None.
-        labels: further facts, such as sex or site: for each heading, a text per shape.
-        y_up: whether y counts up from the bottom row of the image, as in a TPS file.
+    Attributes
+    ----------
+    points
+        ``(M, N, dim)``, NaN where a landmark is missing.
+    names
+        A name for each shape; by default its number, from 1.
+    images
+        The name of each shape's image, or None.
+    contours
+        The chains of landmarks that the file joins, or None.
+    scales
+        ``(M,)``, real units per coordinate unit, NaN where not given. Never applied.
+    curves
+        For each shape, its traced curves as arrays ``(k, dim)``.
+    landmark_names
+        ``N`` names, or None.
+    labels
+        Further facts, such as sex or site: for each heading, a text per shape.
+    y_up
+        Whether y counts up from the bottom row of the image, as in a TPS file.
 
     >>> landmarks = iurs.io.Landmarks(iurs.datasets.hand_shapes(2), names=["left", "right"])
     >>> landmarks

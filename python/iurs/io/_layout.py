@@ -33,8 +33,9 @@ def split_blanks(line: str) -> list[str]:
 def find_separator(lines: list[str]) -> str:
     """The separator of a sample of lines. A comma comes late, since it may be a decimal mark."""
     shares = {}
+    lines = [line[:400] for line in lines]
     for separator in ("\t", ";", "|", ",", BLANKS):
-        rows = [_split(line, separator) for line in lines]
+        rows = [_split(line, separator) for line in lines if separator in line]
         numbers = [sum(is_number(cell.strip()) for cell in row) for row in rows]
         split = [count / len(row) for row, count in zip(rows, numbers) if count and len(row) > 1]
         if 2 * len(split) > sum(any(map(str.isdigit, line)) for line in lines):
@@ -47,7 +48,7 @@ def find_separator(lines: list[str]) -> str:
 def _split(line: str, separator: str) -> list[str]:
     if separator == BLANKS:
         return split_blanks(line)
-    return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -> Layout | None:

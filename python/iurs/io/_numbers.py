@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from functools import lru_cache
 from itertools import islice
 
 from .._arguments import Floats
@@ -16,7 +17,8 @@ _SPACERS = " '’\u00a0\u202f"
 
 def _grammar(decimal: str, thousands: str) -> str:
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_SPACERS}]\d{{3}})+)"
-    return rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    fraction = r"\.\d*" if decimal == "." else r",\d+"  # 290. is a number, but 290, ends a cell
+    return rf"[-+−]?(?:{whole}(?:{fraction})?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
 
 
 _NUMBER = {".": re.compile(_grammar(".", ",")), ",": re.compile(_grammar(",", "."))}
@@ -26,6 +28,7 @@ _PLAIN = {
 }
 
 
+@lru_cache(4096)  # finding a table's layout asks about each sampled cell several times
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
     return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))

@@ -41,17 +41,24 @@ def read_landmarks(
     Morphologika, Slicer fcsv and JSON, ljson, dlib XML, COCO keypoints, and CSV. Points count from
     0 and are ``(x, y)``, or LPS in Slicer's files. TPS points stay as written, with y up.
 
-    Args:
-        image_size: for asf files, ``(width, height)`` or the folder of the images, if they are not
-            beside the files.
-        dim: 2 or 3, where the file does not say.
-        group: which of a file's groups of landmarks to read.
-        missing: "auto" honours the format's own code for a missing point, such as TPS's -1 -1.
-            None keeps every number. A number is the code, such as -999, in any format.
-        layout: for a table without headings, "xyxy" or "xxyy" with a row a shape, and
-            "columns-xyxy" or "columns-xxyy" with a column a shape.
-        decimal: "." or ",", for a table whose numbers leave it open.
-        encoding: for a file that is not UTF-8.
+    Parameters
+    ----------
+    image_size
+        For asf files whose images are not beside them: ``(width, height)``, or the images' folder.
+    dim
+        2 or 3, where the file does not say.
+    group
+        Which of a file's groups of landmarks to read.
+    missing
+        ``"auto"`` honours the format's own code for a missing point, such as TPS's -1 -1. None
+        keeps every number. A number, such as -999, is the code in any format.
+    layout
+        For a table without headings: ``"xyxy"`` or ``"xxyy"`` with a row a shape, and
+        ``"columns-xyxy"`` or ``"columns-xxyy"`` with a column a shape.
+    decimal
+        ``"."`` or ``","``, for a table whose numbers leave it open.
+    encoding
+        For a file that is not UTF-8.
 
     >>> iurs.io.write_landmarks("hands.tps", iurs.datasets.hand_shapes(3))
     >>> iurs.io.read_landmarks("hands.tps").points.shape
@@ -128,9 +135,11 @@ def _read_file(source: Source, options: Options) -> Landmarks:
 
 
 def _read_format(source: Source, options: Options) -> Landmarks:
+    if not source.content.strip():
+        raise source.error("the file is empty; save it again")
     if dlib.recognises(source):  # first, since XML declares its own encoding
         return dlib.read(source)
-    if source.text.lstrip().startswith("{"):
+    if source.opening.lstrip().startswith("{") or source.path.suffix.lower().endswith("json"):
         return _read_json(source, options)
     for reader in (tps, morphologika, slicer, asf, nts, pts):
         if reader.recognises(source):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress, repeat
 from typing import TYPE_CHECKING
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _JOINT = "\x1f"  # separates cells once their quotes are gone
-_SAMPLED_CELLS = 1500
+_SAMPLED_CELLS = 400
 _COMMENT = re.compile(r"\s*#(?!\w)")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|stdev)\W*", re.IGNORECASE)
 
@@ -46,10 +47,14 @@ def read_table(path: FilePath, *, decimal: str | None = None, encoding: str | No
 class Table:
     """The rows of a delimited file. A column is given by its name, or by its index from 0.
 
-    Attributes:
-        names: the heading of each column, "" where it has none.
-        numeric: the indices of the columns that hold numbers.
-        lines: ``(rows,)``, the line of the file that each row came from.
+    Attributes
+    ----------
+    names
+        The heading of each column, "" where it has none.
+    numeric
+        The indices of the columns that hold numbers.
+    lines
+        ``(rows,)``, the line of the file that each row came from.
     """
 
     _rows: list[str]
@@ -88,8 +93,8 @@ class Table:
 
     def text(self, column: int | str) -> list[str]:
         """The cells of one column."""
-        index, separator = self.index(column), self._separator
-        cells = [row.split(separator, index + 1)[index].strip() for row in self._rows]
+        rows, index, separator = self._rows, self.index(column), self._separator
+        cells = [row.split(separator, index + 1)[index].strip() for row in rows]
         return list(map(_unguarded, cells)) if "'" in self.source.text else cells
 
     def numbers(self, columns: Iterable[int | str] | None = None) -> Floats:
@@ -99,7 +104,7 @@ class Table:
         if decimal == ",":  # a point is a thousands mark here, which NumPy must not accept
             rows = [row.replace(".", "_").replace(",", ".") for row in rows]
         values = np.empty((len(rows), len(indices)))
-        step = max(1, 4000 // len(self.names))  # an odd cell slows only its own block down
+        step = max(1, 20_000 // len(self.names))  # an odd cell slows only its own block down
         for start in range(0, len(rows), step):
             block = slice(start, start + step)
             clean = clean_numbers(rows[block], self._separator, indices)
@@ -112,6 +117,25 @@ class Table:
             return parse(cell, self._decimal)
         except ValueError as error:
             raise self.source.error(str(error)) from None
+
+    def extended(self, added: Mapping[str, Sequence[float | None]]) -> str:
+        """The table as text with more columns, in its own separator and decimal mark."""
+        text = io.StringIO()
+        separator = "," if self._written_separator == BLANKS else self._written_separator
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        cells = zip(*(row.split(self._separator) for row in self._rows))
+        columns = [[*map(_copied, column)] for _, column in zip(self.names, cells)]
+        for values in added.values():
+            spellings = (
+                "NA" if value is None or value != value else repr(value) for value in values
+            )
+            columns.append([spelling.replace(".", self._decimal) for spelling in spellings])
+        taken = set(map(str.casefold, self.names))
+        names = [f"new_{name}" if name in taken else name for name in added]
+        old = self.names if any(self.names) else map(self.title, range(len(self.names)))
+        writer.writerow(map(guarded, [*old, *names]))
+        writer.writerows(zip(*columns))
+        return text.getvalue()
 
     def error(self, row: int, cause: str) -> ValueError:
         """The error to raise for a fault in a row."""
@@ -144,7 +168,7 @@ class Table:
         if stated := re.fullmatch(r'"?sep=([^\w"])"?\W*', rows[0]):  # Excel's own hint
             separator, rows[0] = stated[1], ""
         else:
-            sample = (rows[index] for index in _spread(len(rows), 40))
+            sample = (rows[index] for index in _spread(len(rows), 20))
             separator = find_separator([row for row in sample if row and not _COMMENT.match(row)])
             if separator == self._given_decimal and '"' not in text:
                 separator = ";"
@@ -276,7 +300,14 @@ class Table:
 def guarded(text: str) -> str:
     """Text as a CSV cell that is never taken for a formula, a comment or a row of totals."""
     bare = text.lstrip("'")
-    return f"'{text}" if bare.startswith(tuple("=+-@\t\r#")) or _SUMMARY.fullmatch(bare) else text
+    is_special = bare.startswith(tuple("=+-@\t\r#")) and not is_number(bare)
+    return f"'{text}" if is_special or _SUMMARY.fullmatch(bare) else text
+
+
+def _copied(cell: str) -> str:
+    cell = cell.strip()
+    is_formula = cell.startswith(("=", "+", "-", "@")) and not (is_number(cell) or is_missing(cell))
+    return f"'{cell}" if is_formula else cell
 
 
 def _unguarded(cell: str) -> str:

@@ -16,7 +16,8 @@ from .._source import Lines, Source
 _IBUG = re.compile(r"^[ \t]*n_points[ \t]*:", re.IGNORECASE | re.MULTILINE)
 _IDAV = re.compile(r"\s*version[ \t]+\d", re.IGNORECASE)
 _COUNT_FIRST = re.compile(r"\s*\d+[ \t]*\n\s*[-+.\d][^\s;]*[ \t]+[-+.\d]")
-# ibug counts from 1. In binary, adding 1 and taking it away loses bits; in decimal it does not.
+# ibug counts from 1. Adding 1 and taking it away loses bits where the sum has another binary
+# exponent, but never in decimal.
 _EXACT = Context(prec=400)
 
 
@@ -51,7 +52,9 @@ def _read_ibug(lines: Lines) -> Landmarks:
     lines.check_count(header, count, len(rows), "points")
     points = lines.numbers(list(rows), rows=list(rows.values()))
     words = " ".join(rows.values()).replace(",", ".").replace("−", "-").split()
-    for index in np.flatnonzero(~np.isnan(points)).tolist():
+    points -= 1
+    near_power_of_two = (np.frexp(points - 1)[1] != np.frexp(points + 2)[1]) | (abs(points) < 4)
+    for index in np.flatnonzero(near_power_of_two).tolist():
         points.flat[index] = float(_EXACT.subtract(Decimal(words[index]), 1))
     return Landmarks(points, [lines.source.name])
 

@@ -75,11 +75,17 @@ def read_json(source: Source, document: dict[str, Any], options: Options) -> Lan
 def _markup(source: Source, markup: dict[str, Any], name: str) -> Landmarks:
     controls = markup["controlPoints"]
     positions = [
-        point["position"] if point.get("positionStatus", "defined") == "defined" else [math.nan] * 3
-        for point in controls
+        point["position"] if _is_placed(source, point) else [math.nan] * 3 for point in controls
     ]
     points = to_lps(source, source.points(positions, (3,)), markup.get("coordinateSystem", "LPS"))
     return Landmarks(points, [name], landmark_names=[str(c.get("label", "")) for c in controls])
+
+
+def _is_placed(source: Source, point: dict[str, Any]) -> bool:
+    status = point.get("positionStatus", "defined")
+    if status not in ("defined", "undefined", "preview", "missing"):
+        raise source.error(f"{status!r} is no positionStatus; write 'defined' or 'missing'")
+    return bool(status == "defined")
 
 
 def to_lps(source: Source, points: Floats, system: object) -> Floats:

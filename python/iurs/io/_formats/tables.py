@@ -93,6 +93,8 @@ def _coordinate_columns(table: Table) -> dict[tuple[str, int], list[int]]:
 def _read_bare(table: Table, options: Options) -> Landmarks:
     """A table whose headings, if it has any, do not name the axes."""
     source, columns = table.source, list(table.numeric)
+    if not options.layout and (lone := {"x", "y", "X", "Y"}.intersection(table.names)):
+        raise source.error(f"the column {min(lone)} lacks a partner; give both x and y")
     values = table.numbers(columns)
     layout = options.layout or "xyxy"
     if layout.startswith("columns") or len(columns) == 1:
@@ -195,9 +197,7 @@ def write(batches: Iterable[Landmarks]) -> Iterator[str]:
         if any(landmarks.images):
             facts["image"] = [image or "" for image in landmarks.images]
         if not np.isnan(landmarks.scales).all():
-            facts["scale"] = [
-                repr(scale).replace("nan", "NA") for scale in landmarks.scales.tolist()
-            ]
+            facts["scale"] = landmarks.scales.tolist()
         facts |= {name: texts for name, texts in landmarks.labels.items() if name not in facts}
         if not headed:
             yield csv_line([*facts, *_headings(landmarks)]) + "\n"
@@ -218,7 +218,7 @@ def _headings(landmarks: Landmarks) -> list[str]:
 
 
 def csv_line(texts: Iterable[object]) -> str:
-    """Cells of text as a line of CSV, without its end."""
+    """Cells as a line of CSV, without its end."""
     line = io.StringIO()
-    csv.writer(line).writerow(guarded(str(text)) for text in texts)
+    csv.writer(line).writerow("NA" if text != text else guarded(str(text)) for text in texts)
     return line.getvalue().removesuffix("\r\n")

@@ -140,7 +140,6 @@ def write(batches: Iterable[Landmarks]) -> Iterator[str]:
         if (landmarks.points == _MISSING).all(axis=2).any():
             warn("a true point is TPS's code for missing; read with missing=None", DataWarning)
         _, count, dim = landmarks.points.shape
-        labels = {name.upper(): texts for name, texts in landmarks.labels.items()}
         for row, shape in enumerate(_rows(landmarks.points)):
             text = f"{'LM3' if dim == 3 else 'LM'}={count}\n{shape}"
             if curves := landmarks.curves[row]:
@@ -151,12 +150,20 @@ def write(batches: Iterable[Landmarks]) -> Iterator[str]:
                 "IMAGE": landmarks.images[row],
                 "ID": landmarks.names[row],
                 "SCALE": None if math.isnan(scale) else repr(scale),
-                **{key: texts[row] for key, texts in labels.items() if key in _LABELS},
+                **_labels(landmarks, row),
             }
             for key, value in facts.items():
                 if value:
                     text += f"{key}={' '.join(str(value).splitlines())}\n"
             yield text
+
+
+def _labels(landmarks: Landmarks, row: int) -> dict[str, str]:
+    """A record's COMMENT and VARIABLES. Labels for which TPS has no key join the comment."""
+    labels = {name: texts[row] for name, texts in landmarks.labels.items()}
+    comment, variables = (labels.pop(key.lower(), "") for key in _LABELS)
+    notes = [comment, *(f"{name}: {text}" for name, text in labels.items())]
+    return {"COMMENT": "; ".join(filter(None, notes)), "VARIABLES": variables}
 
 
 def _rows(shapes: Floats) -> list[str]:
