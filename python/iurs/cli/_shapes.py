@@ -201,6 +201,8 @@ def _draw(
         plot.variance(model, ax=canvas.add_subplot(235))
         if model.n_components_ > 1:
             plot.scores(model, groups, ax=canvas.add_subplot(236))
+        for ax in canvas.axes:
+            ax.locator_params(nbins=5)
 
 
 def _contours(landmarks: Landmarks, mean: Floats) -> list[Contour] | None:
