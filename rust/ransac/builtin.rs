@@ -60,6 +60,9 @@ pub fn ransac(
             (normalised, caveat) = problem.finish(best)?;
             whole.attempt(whole.export(&normalised), options.threshold)
         })?;
+    if outcome.best.is_none() {
+        data.check(0..data.rows)?;
+    }
     if let (Some(best), None) = (&outcome.best, options.min_inliers) {
         outcome.required =
             least_meaningful_support(&problem, &normalised, best.count, outcome.models)?;
@@ -109,31 +112,17 @@ impl<'a> Builtin<'a> {
         Self { whole, kernels, table, threshold, seed, probe, is_valid: None }
     }
 
-    /// The best model of another kind on some of these rows, without the final refinement.
-    pub fn search_among(
-        &self,
-        rows: &[u32],
-        kernels: &dyn Kernels,
-        options: Options,
-    ) -> Result<Option<Scored<Parameters>>> {
-        let sample_size = kernels.layout().sample_size;
-        if rows.len() < sample_size {
+    /// The best model of another kind on other rows, without the final refinement.
+    pub fn search_among(&self, table: Table, kernels: &dyn Kernels, options: Options) -> Result<Option<Scored<Parameters>>> {
+        let (rows, sample_size) = (table.rows, kernels.layout().sample_size);
+        if rows < sample_size {
             return Ok(None);
         }
-        let problem = Builtin::new(
-            self.whole,
-            kernels,
-            self.table.select(rows),
-            options.threshold,
-            options.seed,
-        );
+        let problem = Builtin::new(self.whole, kernels, table, options.threshold, options.seed);
         let quiet = Runtime::serial();
         let mut search = Search::new(
             &problem,
-            Sampler::uniform(rows.len(), sample_size),
-            sample_size,
-            options,
-            &quiet,
+            Sampler::uniform(rows, sample_size), sample_size, options, &quiet,
         );
         search.run()?;
         Ok(search.best)
@@ -147,9 +136,22 @@ impl<'a> Builtin<'a> {
         self.is_valid.map_or(Ok(true), |is_valid| is_valid(&self.whole.export(model)))
     }
 
-    /// At most `limit` of the rows that vote for the model within `reach`.
-    fn near(&self, model: &[f64], reach: f64, limit: usize) -> Table {
-        self.table.select(&self.kernels.support(model, &self.table, reach).inliers.rows(limit))
+    /// At most `limit` of the rows that vote for the model within `width` thresholds.
+    fn near(&self, model: &[f64], width: f64, limit: usize) -> Table {
+        self.table.filter(&self.kernels.support(model, &self.table, width * self.threshold).inliers, limit)
+    }
+
+    /// A rough fit to a few hundred of the rows within `width` thresholds of the model, if there
+    /// are more than `known`.
+    fn refit(&self, model: &[f64], width: f64, known: usize) -> Result<Option<Parameters>> {
+        let near = self.near(model, width, 32 * self.kernels.layout().terms.1);
+        if near.rows <= known {
+            return Ok(None);
+        }
+        let cut = (width * self.threshold).powi(2);
+        let loss = Loss { cut, softness: knob(14, 2.0) / cut };
+        let is_valid = &|model: &[f64]| self.allows(model);
+        Descent { kernels: self.kernels, loss, steps: 2, tolerance: 1e-2, is_valid }.on_table(model.to_vec(), &near).map(Some)
     }
 
     fn is_partial(&self) -> bool {
@@ -163,23 +165,20 @@ impl<'a> Builtin<'a> {
             Review::Better(better) => (better.model, None),
             Review::Ambiguous(reason) => (best.model.clone(), Some(reason)),
         };
-        let near = self.near(&model, knob(10, 2.0) * self.threshold, usize::MAX);
-        let loss = Loss::suited_to(
-            &near.squares(self.kernels, &model),
-            self.threshold,
-            self.kernels.layout().codimension,
-        );
+        let squares = self.table.squares(self.kernels, &model);
+        let loss = Loss::suited_to(&squares, self.threshold, self.kernels.layout().codimension);
+        let near = self.near(&model, 2.0, usize::MAX);
         let descent = Descent {
             kernels: self.kernels,
             loss,
             steps: 25,
-            tolerance: knob(11, 1e-5),
+            tolerance: knob(11, 1e-4),
             is_valid: &|model| self.allows(model),
         };
         let model = descent.on_table(model, &near)?;
         if self.is_partial() {
             return Ok((
-                Descent { tolerance: knob(12, 1e-4), ..descent }
+                Descent { tolerance: knob(12, 2e-3), ..descent }
                     .run(model, |model| self.whole.measure(model, loss))?,
                 caveat,
             ));
@@ -201,7 +200,7 @@ impl Problem for Builtin<'_> {
     }
 
     fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<Parameters>> {
-        let mut solutions = Solutions::new(bar.test.is_some());
+        let mut solutions = Solutions::new(samples.len() / self.kernels.layout().sample_size, bar.test.is_some());
         self.kernels.solve(&self.table, samples, &mut solutions);
         let models = solutions.samples.len();
         let (survivors, mut background) = match &bar.test {
@@ -236,30 +235,27 @@ impl Problem for Builtin<'_> {
         self.allows(model)
     }
 
-    /// Refits a few hundred rows from a band wider than the threshold, which lets a model that fits
-    /// only part of its structure grow into the rest.
+    /// Refits rows from a band wider than the threshold, which lets a model that fits only part of
+    /// its structure grow into the rest. When that stalls, it tries a leap from a far wider band.
     fn optimize(&self, mut best: Scored<Parameters>) -> Result<Scored<Parameters>> {
-        let reach = knob(13, 3.0) * self.threshold;
-        let loss = Loss { cut: reach * reach, softness: (knob(14, 1.5) * self.threshold).powi(-2) };
-        let descent = Descent {
-            kernels: self.kernels,
-            loss,
-            steps: knob(15, 2.0) as usize,
-            tolerance: 1e-2,
-            is_valid: &|model| self.allows(model),
-        };
-        let limit = knob(16, 32.0) as usize * self.kernels.layout().terms.1;
-        for _ in 0..knob(17, 10.0) as usize {
-            let refit = self.scored(
-                descent.on_table(best.model.clone(), &self.near(&best.model, reach, limit))?,
-            );
-            let gain = refit.support.score / best.support.score - 1.0;
-            if gain > 0.0 {
+        let layout = self.kernels.layout();
+        let mut stalled = false;
+        for _ in 0..12 {
+            let start = match stalled {
+                false => Some(best.model.clone()),
+                true if best.support.count < 8 * layout.terms.1 => self.refit(&best.model, knob(20, 10.0), best.support.count)?,
+                true => None,
+            };
+            let refit = start.map(|start| self.refit(&start, 3.0, layout.sample_size)).transpose()?.flatten();
+            let before = best.support.score;
+            if let Some(refit) = refit.map(|model| self.scored(model)).filter(|refit| refit.support.score > before) {
                 best = refit;
             }
-            if gain.is_nan() || gain < knob(18, 0.02) {
+            let grew = best.support.score > knob(18, 1.02) * before;
+            if stalled && !grew {
                 break;
             }
+            stalled = !grew;
         }
         Ok(best)
     }

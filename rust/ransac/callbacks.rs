@@ -111,14 +111,14 @@ impl<C: Callbacks> Custom<'_, C> {
             Verdicts::Residuals(residuals) => {
                 // Whole numbers add up in any order, which lets the compiler use lanes.
                 const UNIT: f64 = (1 << 24) as f64;
-                let (mut score, mut count, inverse) = (0, 0, self.threshold.recip());
+                let (mut squares, mut count, inverse) = (0, 0, self.threshold.recip());
                 for residual in residuals {
                     let (close, share) = (residual.abs() <= self.threshold, residual * inverse);
-                    let vote = (1.0 - 0.5 * share * share) * UNIT + (1u64 << 52) as f64;
-                    score += if close { vote.to_bits() & 0xFFFF_FFFF } else { 0 };
+                    let rounded = (share * share * UNIT + (1u64 << 52) as f64).to_bits() & 0xFFFF_FFFF;
+                    squares += if close { rounded } else { 0 };
                     count += usize::from(close);
                 }
-                (score as f64 / UNIT, count)
+                (Support::score(count, squares as f64 / UNIT), count)
             }
         })
     }

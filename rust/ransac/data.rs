@@ -1,5 +1,7 @@
 //! The caller's rows, and the change of coordinates that frees a fit of their origin and units.
 
+use std::ops::Range;
+
 use ndarray::ArrayView2;
 
 use super::geometry::{Layout, Units};
@@ -44,16 +46,14 @@ impl<'a> Data<'a> {
         self.sides[side][row * self.widths[side] + column - side * self.widths[0]]
     }
 
-    fn check(&self, layout: &Layout) -> Result<()> {
-        let (found, wanted) = (self.widths, layout.widths);
-        ensure!(found == wanted, "data has {found:?} columns, but the model takes {wanted:?}");
+    /// Checks that the rows are finite.
+    pub(super) fn check(&self, rows: Range<usize>) -> Result<()> {
         for (values, width) in self.sides.into_iter().zip(self.widths) {
-            if dispatch!(_ => values.iter().fold(false, |bad, value| bad | !value.is_finite())) {
+            let values = &values[rows.start * width..rows.end * width];
+            if dispatch!(_ => values.iter().map(|value| value.abs().to_bits()).max()) >= Some(f64::INFINITY.to_bits()) {
                 let index = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
-                let (value, row) = (values[index], index / width);
-                return Err(invalid!(
-                    "data holds {value} in row {row}; drop the rows that are not finite"
-                ));
+                let (value, row) = (values[index], rows.start + index / width);
+                return Err(invalid!("data holds {value} in row {row}; drop the rows that are not finite"));
             }
         }
         Ok(())
@@ -67,12 +67,13 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Checks the data and gives the frame in which they lie about the origin with a spread near 1.
+    /// The frame in which the data lie about the origin with a spread near 1.
     ///
     /// It rests on medians, so that a far outlier costs the other rows no precision.
     pub fn normalising(data: &Data, layout: &Layout) -> Result<Self> {
         const PICKS: usize = 31;
-        data.check(layout)?;
+        let (found, wanted) = (data.widths, layout.widths);
+        ensure!(found == wanted, "data has {found:?} columns, but the model takes {wanted:?}");
         let (columns, split) = (data.columns(), data.widths[0]);
         let mut frame = Self { centre: vec![0.0; columns], scale: vec![1.0; columns] };
         let picks = data.rows.min(PICKS);
@@ -93,10 +94,10 @@ impl Frame {
             let spread = median(picked().map(distance).filter(|&d| d > 0.0).collect())
                 .or_else(|| median((0..data.rows).map(distance).filter(|&d| d > 0.0).collect()))
                 .unwrap_or(1.0);
-            ensure!(
-                (1e-100..=1e100).contains(&spread),
-                "data has a spread of {spread:.1e}; rescale it to between 1e-100 and 1e100"
-            );
+            if !(1e-100..=1e100).contains(&spread) {
+                data.check(0..data.rows)?;
+                return Err(invalid!("data has a spread of {spread:.1e}; rescale it to between 1e-100 and 1e100"));
+            }
             frame.scale[start..end].fill(spread.recip());
         }
         Ok(frame)

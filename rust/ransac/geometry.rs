@@ -6,7 +6,7 @@ use super::gram::{Gram, Terms};
 use super::inliers::set_bits;
 use super::lanes::Lanes;
 use super::search::Scored;
-use super::table::{BLOCK, Broadcast, Column, Row};
+use super::table::{Broadcast, Row};
 use crate::Result;
 
 /// A model's numbers, in the order that its type documents.
@@ -129,12 +129,12 @@ pub struct Solutions {
     pub strict: bool,
     /// The sample in the first lane, and the lanes that hold a sample.
     pub(super) lanes: (usize, u16),
-    staging: Vec<Column<f64>>,
+    staging: Vec<[f64; 8]>,
 }
 
 impl Solutions {
-    pub fn new(strict: bool) -> Self {
-        Self { strict, ..Self::default() }
+    pub fn new(samples: usize, strict: bool) -> Self {
+        Self { values: Vec::with_capacity(12 * samples), samples: Vec::with_capacity(samples), strict, ..Self::default() }
     }
 
     /// Adds the solution made of `parts`, in the lanes where it `exists`.
@@ -145,11 +145,11 @@ impl Solutions {
             return;
         }
         self.size = parts.iter().map(|part| part.len()).sum();
-        self.staging.resize(self.size, Column([0.0; BLOCK]));
+        self.staging.resize(self.size, [0.0; 8]);
         let mut columns = self.staging.iter_mut();
         for part in parts {
             for (value, column) in part.iter().zip(&mut columns) {
-                value.store(&mut column.0);
+                value.store(column);
             }
         }
         self.keep(lanes);
@@ -163,7 +163,7 @@ impl Solutions {
 
     fn keep(&mut self, lanes: u16) {
         for lane in set_bits(lanes) {
-            self.values.extend(self.staging.iter().map(|column| column.0[lane]));
+            self.values.extend(self.staging.iter().map(|column| column[lane % 8]));
             self.samples.push(self.lanes.0 + lane);
         }
     }

@@ -1,7 +1,8 @@
 //! Sums of products of a model's terms over many rows, and the least-squares steps they give.
 
-use nalgebra::{DMatrix, DVector, SMatrix, SVector};
+use nalgebra::{DMatrix, Matrix3, SMatrix, SVector};
 
+use super::algebra::{dot_plus, symmetric_eigen};
 use super::lanes::{Doubles, Lanes, array};
 use super::table::{BLOCK, Column};
 use crate::dispatch;
@@ -44,9 +45,9 @@ impl Accumulator {
         if width.is_multiple_of(4) { width } else { width.next_multiple_of(3) }
     }
 
-    pub fn new((equations, width): (usize, usize)) -> Self {
+    pub fn new((equations, width): (usize, usize), rows: usize) -> Self {
         let stride = Self::stride(width);
-        let tile = vec![Column([0.0; BLOCK]); Self::TILE * equations * stride];
+        let tile = vec![Column([0.0; BLOCK]); rows.div_ceil(BLOCK).min(Self::TILE) * equations * stride];
         Self { tile, stride, width, sums: vec![[0.0; 8]; stride * stride] }
     }
 
@@ -88,15 +89,16 @@ impl Accumulator {
 
     /// The sums so far. The accumulator starts again from zero.
     pub fn take(&mut self) -> Gram {
-        let mut gram = DMatrix::zeros(self.width, self.width);
-        for i in 0..self.width {
-            for j in i..self.width {
-                let sum = self.sums[i * self.stride + j].iter().sum();
-                (gram[(i, j)], gram[(j, i)]) = (sum, sum);
+        let width = self.width;
+        let mut gram = vec![0.0; width * width];
+        dispatch!(simd => for i in 0..width {
+            for j in i..width {
+                let sum = Doubles::load(simd, &self.sums[i * self.stride + j]).sum();
+                (gram[i * width + j], gram[j * width + i]) = (sum, sum);
             }
-        }
+        });
         self.sums.fill([0.0; 8]);
-        Gram(gram)
+        Gram(DMatrix::from_vec(width, width, gram))
     }
 }
 
@@ -106,21 +108,29 @@ pub struct Gram(pub DMatrix<f64>);
 
 impl Gram {
     /// The Gauss-Newton step, where the terms are derivatives followed by the residual.
-    pub fn step(&self, fraction: f64) -> Option<DVector<f64>> {
-        let unknowns = self.0.nrows() - 1;
-        let mut normal = self.0.view((0, 0), (unknowns, unknowns)).into_owned();
+    pub fn step(&self, fraction: f64) -> Option<Vec<f64>> {
+        let (width, mut system) = (self.0.nrows(), self.0.as_slice().to_vec());
+        let unknowns = width - 1;
         // A direction that the rows leave open stays as it is.
-        let ridge = 1e-14 * normal.trace();
-        for i in 0..unknowns {
-            normal[(i, i)] += ridge;
+        let ridge = 1e-14 * (0..unknowns).map(|i| self.0[(i, i)]).sum::<f64>();
+        // Elimination on the upper triangle. A positive definite matrix needs no pivoting.
+        for k in 0..unknowns {
+            let (pivot, beneath) = system[k * width..unknowns * width].split_at_mut(width);
+            pivot[k] = (pivot[k] + ridge).recip();
+            for (row, i) in beneath.chunks_exact_mut(width).zip(k + 1..) {
+                let factor = pivot[i] * pivot[k];
+                row[i..].iter_mut().zip(&pivot[i..]).for_each(|(entry, above)| *entry -= factor * above);
+            }
         }
-        let mut step = self.0.column(unknowns).rows(0, unknowns) * -fraction;
-        normal.cholesky()?.solve_mut(&mut step);
+        let mut step = vec![0.0; unknowns];
+        for (k, row) in system.chunks_exact(width).enumerate().take(unknowns).rev() {
+            step[k] = -row[k] * dot_plus(&step[k + 1..], &row[k + 1..], fraction * row[unknowns]);
+        }
         step.iter().all(|value| value.is_finite()).then_some(step)
     }
 
     /// [`Self::step`] with the last unknown kept within `low..=high`.
-    pub fn bounded_step(&self, fraction: f64, low: f64, high: f64) -> Option<DVector<f64>> {
+    pub fn bounded_step(&self, fraction: f64, low: f64, high: f64) -> Option<Vec<f64>> {
         let free = self.step(fraction)?;
         let last = free.len() - 1;
         let bounded = free[last].clamp(low, high);
@@ -131,7 +141,7 @@ impl Gram {
         for i in 0..last {
             rest[(i, last)] += bounded / fraction * self.0[(i, last)];
         }
-        Some(Self(rest).step(fraction)?.push(bounded))
+        Some([Self(rest).step(fraction)?, vec![bounded]].concat())
     }
 
     /// The same sums for new unknowns, each of which moves the nine old ones in a direction.
@@ -158,8 +168,12 @@ impl Gram {
 
     /// The directions of the least and the most spread of the `D` terms after the constant.
     pub fn extreme_axes<const D: usize>(&self) -> Option<[[f64; D]; 2]> {
-        let scatter = DMatrix::from_column_slice(D, D, self.scatter::<D>(1, 1).as_slice());
-        let eigen = scatter.try_symmetric_eigen(f64::EPSILON, 200)?;
+        let scatter = self.scatter::<D>(1, 1);
+        if D == 2 {
+            let (_, [x, y]) = symmetric_eigen(scatter[0], scatter[3], scatter[1]);
+            return Some([[-y, x], [x, y]].map(|axis| std::array::from_fn(|i| axis[i])));
+        }
+        let eigen = Matrix3::from_column_slice(scatter.as_slice()).try_symmetric_eigen(f64::EPSILON, 200)?;
         let extremes = [eigen.eigenvalues.imin(), eigen.eigenvalues.imax()];
         Some(extremes.map(|k| std::array::from_fn(|i| eigen.eigenvectors[(i, k)])))
     }

@@ -1,6 +1,7 @@
 //! Sets of rows, a bit for each.
 
 use super::table::BLOCK;
+use crate::dispatch;
 
 #[derive(Clone, Default)]
 pub struct Inliers(pub Vec<u16>);
@@ -36,9 +37,8 @@ impl Inliers {
         self.0[row as usize / BLOCK] >> (row as usize % BLOCK) & 1 == 1
     }
 
-    #[inline(always)]
     pub fn count(&self) -> usize {
-        self.0.iter().map(|bits| bits.count_ones() as usize).sum()
+        self.shared(self)
     }
 
     /// The first `limit` rows.
@@ -56,7 +56,12 @@ impl Inliers {
 
     /// How many rows the two sets share.
     pub fn shared(&self, other: &Self) -> usize {
-        self.0.iter().zip(&other.0).map(|(a, b)| (a & b).count_ones() as usize).sum()
+        dispatch!(_ => self.0.iter().zip(&other.0).map(|(a, b)| (a & b).count_ones()).sum::<u32>() as usize)
+    }
+
+    /// The other rows, and some padding.
+    pub fn complement(&self) -> Self {
+        Self(self.0.iter().map(|bits| !bits).collect())
     }
 
     pub fn include(&mut self, other: &Self) {

@@ -164,16 +164,20 @@ fn solve<S: Simd, G: Geometry>(
 ) {
     let (size, columns, lanes) =
         (geometry.layout().sample_size, columns(geometry), Doubles::<S>::LEN);
-    let mut gathered = vec![Column([0.0; BLOCK]); size * columns];
-    for (group, samples) in samples.chunks(size * lanes).enumerate() {
-        for (lane, sample) in samples.chunks_exact(size).enumerate() {
-            for (&row, cells) in sample.iter().zip(gathered.chunks_exact_mut(columns)) {
-                table.copy_row(row, cells, lane % BLOCK);
+    let count = samples.len() / size;
+    let mut gathered = vec![Column([0.0; BLOCK]); count.div_ceil(BLOCK) * size * columns];
+    for (block, samples) in gathered.chunks_exact_mut(size * columns).zip(samples.chunks(size * BLOCK)) {
+        for (lane, sample) in (0..BLOCK).zip(samples.chunks_exact(size)) {
+            for (&row, cells) in sample.iter().zip(block.chunks_exact_mut(columns)) {
+                table.copy_row(row, cells, lane);
             }
         }
-        let (first, occupied) = (group * lanes, (1 << (samples.len() / size)) - 1);
+    }
+    for first in (0..count).step_by(lanes) {
+        let block = &gathered[first / BLOCK * size * columns..][..size * columns];
+        let occupied = (1 << (count - first).min(lanes)) - 1;
         solutions.lanes = (first, occupied);
-        let sample = Row::<Doubles<S>> { token: simd, block: &gathered[..size * columns], lane: 0 };
+        let sample = Row::<Doubles<S>> { token: simd, block, lane: first % BLOCK };
         let sound = Doubles::<S>::bits(geometry.solve(sample, solutions));
         solutions.degenerate.extend(set_bits(occupied & !sound).map(|lane| first + lane));
     }
@@ -235,19 +239,19 @@ fn support<S: Simd, G: Geometry>(
     reach: f64,
 ) -> Support {
     let model = Broadcast::<Doubles<_>> { token: simd, values: model };
-    let (slope, reach) = (-(reach * reach).recip(), Doubles::splat(simd, reach));
+    let (limit, reach) = (reach * reach, Doubles::splat(simd, reach));
     let mut inliers = Inliers(vec![0; table.rows.div_ceil(BLOCK)]);
-    let k0 = super::knob(0, 0.0);
-    let mut score = reach.constant(0.0);
+    let mut squares = reach.constant(0.0);
     for (block, bits) in blocks(geometry, table).zip(&mut inliers.0) {
         for row in vectors(simd, block) {
-            let vote = geometry.error(model, row).value() * slope + 1.0;
-            let counts = vote.above(0.0) & geometry.admits(model, row, reach);
-            score = score + (vote * (vote * k0 + (1.0 - k0))).or_zero(counts);
+            let square = geometry.error(model, row).value();
+            let counts = square.at_most(reach * reach) & geometry.admits(model, row, reach);
+            squares = squares + square.or_zero(counts);
             *bits |= bits_of(row, counts);
         }
     }
-    Support { score: score.sum(), count: inliers.count(), inliers }
+    let count = inliers.count();
+    Support { score: Support::score(count, squares.sum() / limit), count, inliers }
 }
 
 #[inline(always)]

@@ -28,40 +28,34 @@ impl Loss {
 
     /// The loss that estimates a model most precisely from rows with these squared residuals.
     ///
-    /// It compares the asymptotic variances of the M-estimators (Huber, 1964). Gaussian noise keeps
-    /// least squares; the heavy tails of real matches, or outliers inside the threshold, do not.
+    /// Gaussian noise keeps least squares. Heavy tails, as real matches have, get the softness with
+    /// the least asymptotic variance (Huber, 1964). So do outliers that lie within the threshold by
+    /// chance: they are few, but tend to lie far out, where they pull hardest.
     pub fn suited_to(squares: &[f64], threshold: f64, codimension: usize) -> Self {
-        let cut = threshold * threshold;
-        let inliers: Vec<f64> =
-            squares.iter().copied().filter(|&square| square <= cut).take(512).collect();
+        let (limit, dimension) = (threshold * threshold, codimension as f64);
+        let between = |low: f64, high: f64| squares.iter().filter(|&&s| (low * limit < s) & (s <= high * limit)).count() as f64;
+        let strays = between(4.0, 36.0) / (6f64.powf(dimension) - 2f64.powf(dimension));
+        let is_clean = strays < knob(7, 0.001) * between(-1.0, 1.0);
+
+        let inliers: Vec<f64> = squares.iter().copied().filter(|&square| square <= limit).take(128).collect();
+        let typical = median(inliers.clone()).unwrap_or(0.0).max(1e-12 * limit);
         let variance = |softness: f64| {
             let (mut noise, mut gain) = (0.0, 0.0);
-            for square in &inliers {
-                let root = Self { cut, softness }.root_weight(*square);
+            for &square in &inliers {
+                let root = Self { cut: limit, softness }.root_weight(square);
                 noise += root.powi(4) * square;
-                gain += root * root * (1.0 - 4.0 / codimension as f64 * softness * square * root);
+                gain += root * root * (1.0 - 4.0 / dimension * softness * square * root);
             }
             noise / f64::max(gain, 0.0).powi(2)
         };
-        let typical = median(inliers.clone()).unwrap_or(0.0).max(1e-12 * cut);
-        // Few rows make the comparison noisy, so least squares gets a head start.
-        let mut best = (variance(0.0) * (1.0 - knob(5, 1.5) / (inliers.len() as f64).sqrt()), 0.0);
-        for width in [64.0, 16.0, knob(6, 6.0)] {
-            let softness = (width * typical).recip();
-            if variance(softness) < best.0 {
-                best = (variance(softness), softness);
-            }
-        }
-        if knob(7, 0.0) > 0.0 {
-            return Self {
-                cut: cut * knob(8, 1.0).powi(2),
-                softness: (knob(7, 0.0) * typical).recip(),
-            };
-        }
-        Self {
-            cut: cut * if best.1 > 0.0 { knob(8, 1.0).powi(2) } else { knob(9, 1.0).powi(2) },
-            softness: best.1,
-        }
+        // Few rows make the comparison noisy, so the milder loss gets a head start.
+        let mild = if is_clean { 0.0 } else { (knob(5, 20.0) * typical).recip() };
+        let firm = (knob(6, 8.0) * typical).recip();
+        let margin = 1.0 - 1.5 / (inliers.len() as f64).sqrt();
+        let softness = if variance(firm) < margin * variance(mild) { firm } else { mild };
+        // A threshold inside the noise would cut off its tails, which hold much of the information.
+        let widest = if is_clean { knob(8, 2.0) } else { knob(9, 1.0) } * limit;
+        Self { cut: (26.0 / dimension * typical).clamp(limit, widest), softness }
     }
 }
 
@@ -92,7 +86,7 @@ pub struct Descent<'a> {
 
 impl Descent<'_> {
     pub fn on_table(&self, start: Parameters, table: &Table) -> Result<Parameters> {
-        let mut sums = Accumulator::new(self.kernels.layout().terms);
+        let mut sums = Accumulator::new(self.kernels.layout().terms, table.rows);
         self.run(start, |model| {
             Ok((self.kernels.accumulate(model, table, self.loss, &mut sums), sums.take()))
         })
@@ -105,23 +99,28 @@ impl Descent<'_> {
     ) -> Result<Parameters> {
         let beyond_cut = self.loss.cut * self.loss.root_weight(self.loss.cut);
         let (mut cost, mut gram) = measure(&model)?;
-        let (mut fraction, mut steps) = (1.0, 0);
-        while steps < self.steps && fraction > 1e-3 {
+        let (mut fraction, mut steps, mut is_last) = (1.0, 1, false);
+        while fraction > 1e-3 {
             let Some(next) = self.kernels.improve(&model, &gram, fraction) else { break };
             if !(self.is_valid)(&next)? {
                 fraction /= 2.0;
                 continue;
             }
+            if is_last {
+                return Ok(next);
+            }
             let (next_cost, next_gram) = measure(&next)?;
-            let gain = cost.total - next_cost.total
-                + (next_cost.rows as f64 - cost.rows as f64) * beyond_cut;
-            let negligible = self.tolerance * cost.total + 1e-30 * cost.rows as f64;
-            if gain >= -1e-13 * cost.total {
-                (model, cost, gram, fraction, steps) = (next, next_cost, next_gram, 1.0, steps + 1);
+            let gain = cost.total - next_cost.total + (next_cost.rows as f64 - cost.rows as f64) * beyond_cut;
+            steps += usize::from(gain > 0.0);
+            let done = steps >= self.steps || gain.abs() <= self.tolerance * cost.total + 1e-30 * cost.rows as f64;
+            // After a full step that worked, the next is shorter still and needs no check.
+            is_last = done && gain > 0.0 && fraction == 1.0;
+            if gain > 0.0 {
+                (model, cost, gram, fraction) = (next, next_cost, next_gram, 1.0);
             } else {
                 fraction /= 4.0;
             }
-            if gain.abs() <= negligible {
+            if done && !is_last {
                 break;
             }
         }

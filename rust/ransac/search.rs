@@ -99,6 +99,16 @@ pub struct Support {
     pub inliers: Inliers,
 }
 
+impl Support {
+    /// The score of `count` inliers whose squared residuals, in thresholds, add up to `squares`.
+    ///
+    /// A row at the threshold has half a vote. The bare count ignores how well the inliers fit; with
+    /// no vote there, a tight fit to one plane of a scene beats the true epipolar geometry.
+    pub fn score(count: usize, squares: f64) -> f64 {
+        count as f64 - 0.5 * squares
+    }
+}
+
 pub struct Scored<M> {
     pub model: M,
     pub support: Support,
@@ -261,7 +271,7 @@ impl<'a, P: Problem> Search<'a, P> {
         let first = self.outcome.trials;
         // Rounds grow, so that threads get long shifts while the bar is never far out of date.
         let longest = if cost.is_some() { 1024 * most } else { most };
-        let size = (first / 2).next_multiple_of(fewest).clamp(fewest, longest).min(remaining);
+        let size = first.min(most).max(first / 2).next_multiple_of(fewest).clamp(fewest, longest).min(remaining);
         let batches: Vec<_> = (first..first + size)
             .step_by(most)
             .map(|start| start..(start + most).min(first + size))
@@ -321,7 +331,11 @@ impl<'a, P: Problem> Search<'a, P> {
     fn bar(&self, guess: Option<f64>) -> Bar {
         let (rows, bad) = (self.rows() as f64, self.background.share());
         let count = self.best.as_ref().map_or(0.0, |best| best.support.count as f64);
-        let best = guess.unwrap_or(count / rows);
+        // So far, a structure under this share has had less than one chance in 500 of a clean
+        // sample. Passing over its models loses no more than that, within the test's own margin.
+        let out_of_reach = (knob(21, 2e-3) / self.outcome.trials as f64).powf(1.0 / self.sample_size as f64);
+        let floor = if self.best.is_some() && self.ledgers.len() == 1 { out_of_reach } else { 0.0 };
+        let best = guess.unwrap_or(floor.max(count / rows));
         let good = (self.problem.promising() * best).max(2.5 * bad).min(0.9 * best);
         Bar {
             test: (good > 0.0).then(|| Rejection::new(good, bad)),

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use super::data::{Data, Frame};
+use super::inliers::Inliers;
 use super::lanes::{Lanes, array};
 use crate::dispatch;
+use crate::simd::{Simd, SimdBase, SimdMask};
 
 /// Rows to a block: the most lanes of any vector, and the bits of a `u16`.
 pub const BLOCK: usize = 16;
@@ -89,14 +91,18 @@ impl Table {
         }
     }
 
-    /// A table of some of these rows.
-    pub fn select(&self, rows: &[u32]) -> Self {
-        let mut table = Self::empty(rows.len(), self.columns);
-        for (block, rows) in table.cells.chunks_exact_mut(self.columns).zip(rows.chunks(BLOCK)) {
-            for (lane, &row) in rows.iter().enumerate() {
-                self.copy_row(row, block, lane);
+    /// The first `limit` of the rows that are in the set.
+    pub fn filter(&self, set: &Inliers, limit: usize) -> Self {
+        let rows = set.count().min(limit);
+        let mut table = Self::empty(rows, self.columns);
+        let mut packed = vec![0.0; rows + 2 * BLOCK];
+        dispatch!(simd => for column in 0..self.columns {
+            pack(simd, self.cells[column..].iter().step_by(self.columns), set, &mut packed);
+            packed[rows..].fill(f64::NAN);
+            for (cell, values) in table.cells.iter_mut().skip(column).step_by(self.columns).zip(packed.as_chunks().0) {
+                cell.0 = *values;
             }
-        }
+        });
         table
     }
 
@@ -119,11 +125,30 @@ impl Table {
     }
 
     pub fn narrowed(&self) -> Table<f32> {
-        let mut cells = vec![Column([0.0; BLOCK]); self.cells.len()];
-        dispatch!(_ => for (to, from) in cells.iter_mut().zip(&self.cells) {
-            to.0 = array![i in 0..BLOCK => from.0[i] as f32];
+        let mut cells = Vec::with_capacity(self.cells.len());
+        dispatch!(_ => for from in &self.cells {
+            let mut to = [0.0; BLOCK];
+            to.iter_mut().zip(from.0).for_each(|(to, from)| *to = from as f32);
+            cells.push(Column(to));
         });
         Table { cells, columns: self.columns, rows: self.rows }
+    }
+}
+
+/// Writes a column's values in the set one after another, until `packed` is nearly full.
+#[inline(always)]
+fn pack<'a, S: Simd>(simd: S, cells: impl Iterator<Item = &'a Column<f64>>, set: &Inliers, packed: &mut [f64]) {
+    let (lanes, mut filled) = (S::f64s::LEN, 0);
+    for (cell, &bits) in cells.zip(&set.0) {
+        if filled + BLOCK > packed.len() {
+            return;
+        }
+        for start in (0..BLOCK).step_by(lanes) {
+            let bits = u64::from(bits >> start) & ((1 << lanes) - 1);
+            let values = S::f64s::from_slice(simd, &cell.0[start..][..lanes]);
+            values.compress(S::mask64s::from_bitmask(simd, bits)).store_slice(&mut packed[filled..][..lanes]);
+            filled += bits.count_ones() as usize;
+        }
     }
 }
 

@@ -54,11 +54,13 @@ impl<'a> Whole<'a> {
         0.3 * (TASK * self.data.columns()) as f64
     }
 
-    /// Calls `visit` with each tile of the rows and its place among them.
+    /// Calls `visit` with each tile of the rows and its place among them. It checks the values on the way,
+    /// which spares large data a trip from memory.
     fn tiles(&self, rows: Range<usize>, mut visit: impl FnMut(&Table, Range<usize>)) -> Result<()> {
         let mut tile = Table::empty(0, self.data.columns());
         for start in rows.clone().step_by(TILE) {
             let end = (start + TILE).min(rows.end);
+            self.data.check(start..end)?;
             tile.refill(&self.data, &self.frame, start..end);
             visit(&tile, start - rows.start..end - rows.start);
             if self.data.columns() > 16 {
@@ -82,7 +84,7 @@ impl<'a> Whole<'a> {
     pub fn measure(&self, model: &[f64], loss: Loss) -> Result<(Cost, Gram)> {
         let terms = self.kernels.layout().terms;
         let parts = self.runtime.map(self.tasks(), 2.0 * self.task_cost(), |rows| {
-            let (mut cost, mut sums) = (Cost::default(), Accumulator::new(terms));
+            let (mut cost, mut sums) = (Cost::default(), Accumulator::new(terms, TILE));
             self.tiles(rows, |tile, _| {
                 cost += self.kernels.accumulate(model, tile, loss, &mut sums)
             })?;
@@ -169,6 +171,7 @@ pub fn least_squares(
 ) -> Result<Option<Parameters>> {
     let whole = Whole::new(data, model, runtime)?;
     let (kernels, layout) = (&*whole.kernels, model.layout());
+    data.check(0..data.rows)?;
     if data.rows < layout.sample_size {
         return Ok(None);
     }
@@ -215,7 +218,7 @@ fn minimal_fits(
     let mut fits = Vec::new();
     for _ in 0..(2e6 / layout.cost).clamp(8.0, 10_000.0) as usize {
         runtime.check()?;
-        let (samples, mut solutions) = (sampler.draw(0..8, rng), Solutions::new(false));
+        let (samples, mut solutions) = (sampler.draw(0..8, rng), Solutions::new(8, false));
         kernels.solve(table, &samples, &mut solutions);
         fits.extend(
             (0..solutions.samples.len())

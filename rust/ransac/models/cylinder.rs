@@ -66,7 +66,7 @@ impl Geometry for Cylinder {
         let direction = part(model, 3);
         // A move along the axis changes nothing, so that part of the step is only rounding.
         let stepped = |start| {
-            let step: [f64; 3] = part(step.as_slice(), start);
+            let step: [f64; 3] = part(&step, start);
             plus_scaled(
                 part(model, start),
                 1.0,

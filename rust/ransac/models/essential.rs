@@ -133,7 +133,7 @@ impl Geometry for Essential {
             .along(changes.map(|change| self.in_pixels(product(change, rotation))))
             .step(fraction)?;
         let baseline = plus_scaled(plus_scaled(baseline, step[3], across[0]), step[4], across[1]);
-        Some(self.assemble(rotated(rotation, part(step.as_slice(), 0)), unit(baseline)))
+        Some(self.assemble(rotated(rotation, part(&step, 0)), unit(baseline)))
     }
 
     fn in_frame(&self, frame: &Frame) -> Self {

@@ -159,10 +159,11 @@ impl Geometry for Fundamental {
     fn review(&self, problem: &Builtin, best: &Scored<Parameters>) -> Result<Review> {
         let options =
             |threshold, max_trials| Options { max_trials, ..Options::new(threshold, problem.seed) };
-        let some = best.support.inliers.rows(96);
+        let some = problem.table.filter(&best.support.inliers, 96);
+        let most = (7 * some.rows).div_ceil(10);
         let plane =
-            problem.search_among(&some, &Homography, options(2.0 * problem.threshold, 16))?;
-        let Some(plane) = plane.filter(|plane| 10 * plane.support.count >= 7 * some.len()) else {
+            problem.search_among(some, &Homography, options(2.0 * problem.threshold, 16))?;
+        let Some(plane) = plane.filter(|plane| plane.support.count >= most) else {
             return Ok(Review::Sound);
         };
         let on_plane = crate::ransac::Kernels::support(
@@ -172,12 +173,12 @@ impl Geometry for Fundamental {
             4.0 * problem.threshold,
         )
         .inliers;
-        let others: Vec<u32> =
-            (0..problem.table.rows as u32).filter(|&row| !on_plane.contains(row)).collect();
+        let off_plane_rows = problem.table.rows - on_plane.count();
+        let others = problem.table.filter(&on_plane.complement(), off_plane_rows);
         let parallax = Self { plane: Some(rows(part(&plane.model, 0))) };
         let mut better = None;
         if let Some(found) =
-            problem.search_among(&others, &parallax, options(problem.threshold, 4096))?
+            problem.search_among(others, &parallax, options(problem.threshold, 4096))?
             && problem.is_valid(&found.model)?
         {
             better = Some(problem.optimize(problem.scored(found.model))?)
@@ -186,7 +187,7 @@ impl Geometry for Fundamental {
         let support = &better.as_ref().unwrap_or(best).support;
         let (off_plane, by_chance) = (
             support.count - support.inliers.shared(&on_plane),
-            others.len() as f64 * problem.threshold,
+            off_plane_rows as f64 * problem.threshold,
         );
         if (off_plane as f64)
             < (by_chance + 5.0 * by_chance.sqrt() + 3.0).min(0.1 * support.count as f64)

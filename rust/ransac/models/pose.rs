@@ -119,11 +119,11 @@ impl Geometry for AbsolutePose {
 
     fn improve(&self, model: &[f64], gram: &Gram, fraction: f64) -> Option<Parameters> {
         let step = gram.step(fraction)?;
-        let rotation = rotated(rows(part(model, 0)), part(step.as_slice(), 0));
+        let rotation = rotated(rows(part(model, 0)), part(&step, 0));
         Some(
             [
                 &entries(rotation)[..],
-                &plus_scaled::<f64, 3>(part(model, 9), 1.0, part(step.as_slice(), 3)),
+                &plus_scaled::<f64, 3>(part(model, 9), 1.0, part(&step, 3)),
             ]
             .concat(),
         )

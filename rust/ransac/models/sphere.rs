@@ -1,7 +1,5 @@
 //! Circles and spheres.
 
-use nalgebra::DVector;
-
 use super::prelude::*;
 use crate::{Result, ensure};
 
@@ -52,7 +50,7 @@ impl RadiusRange {
         radius: f64,
         gram: &Gram,
         fraction: f64,
-    ) -> Option<(DVector<f64>, f64)> {
+    ) -> Option<(Vec<f64>, f64)> {
         let step = gram.bounded_step(fraction, self.low - radius, self.high - radius)?;
         let radius = self.clamp(radius + step[step.len() - 1]);
         Some((step, radius))
