@@ -27,6 +27,13 @@ impl Rng {
         ((u128::from(self.bits()) * bound as u128) >> 64) as usize
     }
 
+    /// Two integers under these bounds from one draw, with a bias under `first * second / 2^64`.
+    #[inline]
+    pub fn two_below(&mut self, first: u32, second: u32) -> (u32, u32) {
+        let product = u128::from(self.bits()) * u128::from(first);
+        ((product >> 64) as u32, ((u128::from(product as u64) * u128::from(second)) >> 64) as u32)
+    }
+
     /// A number in `[0, 1)`.
     #[inline]
     pub fn uniform(&mut self) -> f64 {
@@ -46,9 +53,11 @@ impl Rng {
     }
 
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        let mut local = self.clone();
         for last in (1..items.len()).rev() {
-            items.swap(last, self.below(last + 1));
+            items.swap(last, local.below(last + 1));
         }
+        *self = local;
     }
 }
 

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::{Interpreter, guard, run};
@@ -11,7 +12,9 @@ use crate::ransac::models::{
     AbsolutePose, Camera, Cylinder, Ellipse, Essential, Fundamental, Homography, Line, Linear,
     Motion, Plane, RadiusRange, Sphere, Transform,
 };
-use crate::ransac::{self, Callbacks, Data, Kernels, Options, Outcome, Validator, Verdicts};
+use crate::ransac::{
+    self, Callbacks, Data, Kernels, Options, Outcome, Receiver, Validator, Verdicts,
+};
 use crate::{Result, Runtime, invalid};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -196,17 +199,23 @@ fn trials(
     Ok(ransac::ransac_trials(inlier_ratio, sample_size, confidence, n_points)?)
 }
 
-/// The Python object that calls a custom model's functions: `iurs._ransac._session.Session`.
+/// A custom model and its data: `iurs._ransac._session.Session`.
 #[derive(FromPyObject)]
 struct Session {
+    data: Py<PyAny>,
     rows: usize,
     sample_size: usize,
     vectorized: bool,
     has_residuals: bool,
     has_refit: bool,
     fit: Py<PyAny>,
-    shuffle: Py<PyAny>,
     judge: Py<PyAny>,
+    samples: Py<PyAny>,
+    stack: Py<PyAny>,
+    some: Py<PyAny>,
+    shuffle: Py<PyAny>,
+    part: Py<PyAny>,
+    verdicts: Py<PyAny>,
     refit: Py<PyAny>,
     is_valid: Py<PyAny>,
 }
@@ -215,20 +224,29 @@ struct Session {
 type Member = (Arc<Py<PyAny>>, usize);
 
 fn indices<'py>(py: Python<'py>, rows: &[u32]) -> Bound<'py, PyArray1<isize>> {
-    PyArray1::from_slice(py, &rows.iter().map(|&row| row as isize).collect::<Vec<_>>())
+    PyArray1::from_iter(py, rows.iter().map(|&row| row as isize))
+}
+
+fn member(parameters: Bound<'_, PyAny>) -> Option<Member> {
+    (!parameters.is_none()).then(|| (Arc::new(parameters.unbind()), 0))
 }
 
 impl Session {
-    /// Calls a function that takes rows and returns a group of models and whether each exists.
-    fn models(function: &Py<PyAny>, rows: &[u32]) -> Result<Vec<Option<Member>>> {
-        let (group, exists): (Py<PyAny>, Vec<bool>) =
-            Python::attach(|py| function.call1(py, (indices(py, rows),))?.extract(py))?;
-        let group = Arc::new(group);
-        Ok(exists
-            .into_iter()
-            .enumerate()
-            .map(|(place, exists)| exists.then(|| (group.clone(), place)))
-            .collect())
+    /// The callback's answer as a contiguous array of this shape. Python converts any other kind,
+    /// or says what is wrong with it.
+    fn array<'py, T: Element>(
+        &self,
+        answer: Bound<'py, PyAny>,
+        shape: &[usize],
+    ) -> PyResult<Bound<'py, PyArrayDyn<T>>> {
+        match answer.cast_exact::<PyArrayDyn<T>>() {
+            Ok(array)
+                if array.shape() == shape && array.is_c_contiguous() && array.is_aligned() =>
+            {
+                Ok(array.clone())
+            }
+            _ => Ok(self.verdicts.bind(answer.py()).call1((answer, shape))?.cast_into()?),
+        }
     }
 }
 
@@ -240,12 +258,29 @@ impl Callbacks for Session {
         ransac::Traits { rows, sample_size, vectorized, has_residuals, has_refit }
     }
 
-    fn fit(&self, samples: &[u32]) -> Result<Vec<Option<Member>>> {
-        Self::models(&self.fit, samples)
+    fn fit(&self, samples: &[u32], receive: &mut Receiver<Member>) -> Result<()> {
+        Python::attach(|py| {
+            if self.vectorized {
+                let (stack, exists): (Py<PyAny>, Vec<bool>) =
+                    self.stack.call1(py, (indices(py, samples),))?.extract(py)?;
+                let stack = Arc::new(stack);
+                let members = exists
+                    .into_iter()
+                    .enumerate()
+                    .map(|(place, exists)| exists.then(|| (stack.clone(), place)));
+                return receive(members.collect()).map(drop);
+            }
+            for sample in self.samples.bind(py).call1((indices(py, samples),))?.try_iter()? {
+                if !receive(vec![member(self.fit.bind(py).call1((sample?,))?)])? {
+                    break;
+                }
+            }
+            Ok(())
+        })
     }
 
     fn refit(&self, rows: &[u32]) -> Result<Option<Member>> {
-        Ok(Self::models(&self.refit, rows)?.pop().flatten())
+        Python::attach(|py| Ok(member(self.refit.bind(py).call1((indices(py, rows),))?)))
     }
 
     fn shuffle(&self, order: &[u32]) -> Result<()> {
@@ -258,19 +293,26 @@ impl Callbacks for Session {
         part: Option<Range<usize>>,
         visit: &mut dyn FnMut(Verdicts),
     ) -> Result<()> {
-        let rows = part.as_ref().map_or(self.rows, Range::len);
-        let places: Vec<_> = models.iter().map(|model| model.1).collect();
         Ok(Python::attach(|py| -> PyResult<()> {
-            let verdicts = self.judge.bind(py).call1((
-                &*models[0].0,
-                places,
-                part.map(|part| (part.start, part.end)),
-            ))?;
+            let (data, rows) = match part {
+                Some(part) => (self.part.call1(py, (part.start, part.end))?, part.len()),
+                None => (self.data.clone_ref(py), self.rows),
+            };
+            let (mut group, shape) = (models[0].0.clone_ref(py), [models.len(), rows]);
+            if self.vectorized {
+                group = self
+                    .some
+                    .call1(py, (group, models.iter().map(|model| model.1).collect::<Vec<_>>()))?;
+            }
+            let (answer, shape) = (
+                self.judge.bind(py).call1((data, group))?,
+                &shape[usize::from(!self.vectorized)..],
+            );
             if self.has_residuals {
-                let residuals: PyReadonlyArrayDyn<f64> = verdicts.extract()?;
+                let residuals = self.array(answer, shape)?.try_readonly()?;
                 residuals.as_slice()?.chunks_exact(rows).map(Verdicts::Residuals).for_each(visit);
             } else {
-                let flags: PyReadonlyArrayDyn<u8> = verdicts.extract()?;
+                let flags = self.array(answer, shape)?.try_readonly()?;
                 flags.as_slice()?.chunks_exact(rows).map(Verdicts::Inliers).for_each(visit);
             }
             Ok(())

@@ -4,15 +4,18 @@ use super::chance::least_meaningful_support;
 use super::data::Data;
 use super::geometry::{Parameters, Review, Solutions};
 use super::kernels::{Kernels, Probe};
-use super::knob;
 use super::refine::{Descent, Loss};
 use super::rejection::Background;
 use super::sampling::{Sampler, shuffled};
-use super::search::{Bar, Batch, Options, Outcome, Pace, Problem, Scored, Search};
+use super::search::{Bar, Batch, Options, Outcome, Pace, Problem, Scored, Search, Support};
 use super::table::Table;
 use super::whole::Whole;
 use crate::rng::Rng;
 use crate::{Result, Runtime};
+
+/// The half-widths, in thresholds, of the bands of rows that local optimisation refits.
+const BAND: f64 = 3.0;
+const LEAP: f64 = 10.0;
 
 /// The caller's own limit on models, which it sees in its own coordinates.
 pub type Validator<'a> = &'a (dyn Fn(&[f64]) -> Result<bool> + Sync);
@@ -113,7 +116,12 @@ impl<'a> Builtin<'a> {
     }
 
     /// The best model of another kind on other rows, without the final refinement.
-    pub fn search_among(&self, table: Table, kernels: &dyn Kernels, options: Options) -> Result<Option<Scored<Parameters>>> {
+    pub fn search_among(
+        &self,
+        table: Table,
+        kernels: &dyn Kernels,
+        options: Options,
+    ) -> Result<Option<Scored<Parameters>>> {
         let (rows, sample_size) = (table.rows, kernels.layout().sample_size);
         if rows < sample_size {
             return Ok(None);
@@ -122,7 +130,10 @@ impl<'a> Builtin<'a> {
         let quiet = Runtime::serial();
         let mut search = Search::new(
             &problem,
-            Sampler::uniform(rows, sample_size), sample_size, options, &quiet,
+            Sampler::uniform(rows, sample_size),
+            sample_size,
+            options,
+            &quiet,
         );
         search.run()?;
         Ok(search.best)
@@ -136,22 +147,45 @@ impl<'a> Builtin<'a> {
         self.is_valid.map_or(Ok(true), |is_valid| is_valid(&self.whole.export(model)))
     }
 
-    /// At most `limit` of the rows that vote for the model within `width` thresholds.
-    fn near(&self, model: &[f64], width: f64, limit: usize) -> Table {
-        self.table.filter(&self.kernels.support(model, &self.table, width * self.threshold).inliers, limit)
+    /// The rows that vote for the model within `width` thresholds.
+    fn band(&self, model: &[f64], width: f64) -> Support {
+        self.kernels.support(model, &self.table, width * self.threshold)
     }
 
-    /// A rough fit to a few hundred of the rows within `width` thresholds of the model, if there
-    /// are more than `known`.
-    fn refit(&self, model: &[f64], width: f64, known: usize) -> Result<Option<Parameters>> {
-        let near = self.near(model, width, 32 * self.kernels.layout().terms.1);
-        if near.rows <= known {
+    /// A rough fit to a few hundred rows of the band of this width, if it has more than `known`,
+    /// and the size of the band.
+    fn refit(
+        &self,
+        model: &[f64],
+        width: f64,
+        known: usize,
+    ) -> Result<Option<(Parameters, usize)>> {
+        let band = self.band(model, width);
+        if band.count <= known {
             return Ok(None);
         }
+        let rows = self.table.filter(&band.inliers, 32 * self.kernels.layout().terms.1);
         let cut = (width * self.threshold).powi(2);
-        let loss = Loss { cut, softness: knob(14, 2.0) / cut };
-        let is_valid = &|model: &[f64]| self.allows(model);
-        Descent { kernels: self.kernels, loss, steps: 2, tolerance: 1e-2, is_valid }.on_table(model.to_vec(), &near).map(Some)
+        let (loss, is_valid) =
+            (Loss { cut, softness: 2.0 / cut }, &|model: &[f64]| self.allows(model));
+        let descent = Descent { kernels: self.kernels, loss, steps: 2, tolerance: 1e-2, is_valid };
+        Ok(Some((descent.on_table(model.to_vec(), &rows)?, band.count)))
+    }
+
+    /// Refits for as long as that brings new rows into the band. Returns the band's last size.
+    fn grow(&self, best: &mut Scored<Parameters>, mut model: Parameters) -> Result<usize> {
+        let mut known = self.kernels.layout().sample_size;
+        for _ in 0..12 {
+            let Some((refit, rows)) = self.refit(&model, BAND, known + known / 50)? else { break };
+            let scored = self.scored(refit);
+            known = rows;
+            if scored.support.score <= best.support.score {
+                break;
+            }
+            model.clone_from(&scored.model);
+            *best = scored;
+        }
+        Ok(known)
     }
 
     fn is_partial(&self) -> bool {
@@ -166,19 +200,24 @@ impl<'a> Builtin<'a> {
             Review::Ambiguous(reason) => (best.model.clone(), Some(reason)),
         };
         let squares = self.table.squares(self.kernels, &model);
-        let loss = Loss::suited_to(&squares, self.threshold, self.kernels.layout().codimension);
-        let near = self.near(&model, 2.0, usize::MAX);
+        let loss = Loss::suited_to(
+            &squares,
+            self.threshold,
+            self.kernels.layout().codimension,
+            self.whole.data.rows,
+        );
+        let near = self.table.filter(&self.band(&model, 2.0).inliers, usize::MAX);
         let descent = Descent {
             kernels: self.kernels,
             loss,
             steps: 25,
-            tolerance: knob(11, 1e-4),
+            tolerance: 1e-4,
             is_valid: &|model| self.allows(model),
         };
         let model = descent.on_table(model, &near)?;
         if self.is_partial() {
             return Ok((
-                Descent { tolerance: knob(12, 2e-3), ..descent }
+                Descent { tolerance: 2e-3, ..descent }
                     .run(model, |model| self.whole.measure(model, loss))?,
                 caveat,
             ));
@@ -200,7 +239,8 @@ impl Problem for Builtin<'_> {
     }
 
     fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<Parameters>> {
-        let mut solutions = Solutions::new(samples.len() / self.kernels.layout().sample_size, bar.test.is_some());
+        let trials = samples.len() / self.kernels.layout().sample_size;
+        let mut solutions = Solutions::new(trials, bar.test.is_some());
         self.kernels.solve(&self.table, samples, &mut solutions);
         let models = solutions.samples.len();
         let (survivors, mut background) = match &bar.test {
@@ -223,6 +263,7 @@ impl Problem for Builtin<'_> {
             }
         }
         Ok(Batch {
+            trials,
             contenders,
             degenerate: solutions.degenerate,
             models,
@@ -239,23 +280,20 @@ impl Problem for Builtin<'_> {
     /// its structure grow into the rest. When that stalls, it tries a leap from a far wider band.
     fn optimize(&self, mut best: Scored<Parameters>) -> Result<Scored<Parameters>> {
         let layout = self.kernels.layout();
-        let mut stalled = false;
-        for _ in 0..12 {
-            let start = match stalled {
-                false => Some(best.model.clone()),
-                true if best.support.count < 8 * layout.terms.1 => self.refit(&best.model, knob(20, 10.0), best.support.count)?,
-                true => None,
-            };
-            let refit = start.map(|start| self.refit(&start, 3.0, layout.sample_size)).transpose()?.flatten();
+        if best.support.count < layout.sample_size + 3 && self.table.rows > 8 * layout.sample_size {
+            return Ok(best);
+        }
+        let start = best.model.clone();
+        let mut known = self.grow(&mut best, start)?;
+        // A model with many inliers for its unknowns is already right far beyond them.
+        while best.support.count < 8 * layout.terms.1
+            && let Some((leap, _)) = self.refit(&best.model, LEAP, known)?
+        {
             let before = best.support.score;
-            if let Some(refit) = refit.map(|model| self.scored(model)).filter(|refit| refit.support.score > before) {
-                best = refit;
-            }
-            let grew = best.support.score > knob(18, 1.02) * before;
-            if stalled && !grew {
+            known = known.max(self.grow(&mut best, leap)?);
+            if best.support.score < 1.05 * before {
                 break;
             }
-            stalled = !grew;
         }
         Ok(best)
     }

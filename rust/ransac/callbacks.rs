@@ -14,15 +14,14 @@ use crate::rng::Rng;
 use crate::{Result, Runtime, dispatch};
 
 /// A call costs about as much as this many rows, so none gets fewer.
-const FEWEST_ROWS: usize = 192;
+const FEWEST_ROWS: usize = 384;
 /// The most residuals asked for in one call.
 const MOST_VALUES: usize = 1 << 17;
 
 /// What a callback says of some rows under one model.
 #[derive(Clone, Copy)]
 pub enum Verdicts<'a> {
-    /// Not zero for an inlier.
-    Inliers(&'a [u8]),
+    Inliers(&'a [bool]),
     Residuals(&'a [f64]),
 }
 
@@ -37,12 +36,15 @@ pub struct Traits {
     pub has_refit: bool,
 }
 
+pub type Receiver<'a, M> = dyn FnMut(Vec<Option<M>>) -> Result<bool> + 'a;
+
 pub trait Callbacks: Sync {
     type Model: Clone + Send;
 
     fn traits(&self) -> Traits;
-    /// A model for each sample, or `None` where it is degenerate.
-    fn fit(&self, samples: &[u32]) -> Result<Vec<Option<Self::Model>>>;
+    /// Fits the samples, all at once if vectorized and else one by one, for as long as `receive`
+    /// returns true. It gets a model for each sample, or `None` where that is degenerate.
+    fn fit(&self, samples: &[u32], receive: &mut Receiver<Self::Model>) -> Result<()>;
     /// Sets the order of the rows in which `part` counts.
     fn shuffle(&self, order: &[u32]) -> Result<()>;
     /// Calls `visit` for each model, with its verdicts on a part of the rows or on all of them.
@@ -105,7 +107,7 @@ impl<C: Callbacks> Custom<'_, C> {
     fn tally(&self, verdicts: Verdicts) -> (f64, usize) {
         dispatch!(_ => match verdicts {
             Verdicts::Inliers(flags) => {
-                let count = flags.iter().map(|&flag| u32::from(flag != 0)).sum::<u32>();
+                let count = flags.iter().map(|&flag| u32::from(flag)).sum::<u32>();
                 (f64::from(count), count as usize)
             }
             Verdicts::Residuals(residuals) => {
@@ -125,7 +127,7 @@ impl<C: Callbacks> Custom<'_, C> {
 
     fn inliers(&self, verdicts: Verdicts) -> Inliers {
         match verdicts {
-            Verdicts::Inliers(flags) => Inliers::of(flags, |&flag| flag != 0),
+            Verdicts::Inliers(flags) => Inliers::of(flags, |&flag| flag),
             Verdicts::Residuals(residuals) => {
                 Inliers::of(residuals, |residual| residual.abs() <= self.threshold)
             }
@@ -166,7 +168,7 @@ impl<C: Callbacks> Custom<'_, C> {
             .try_for_each(|models| self.callbacks.judge(models, part.clone(), visit))
     }
 
-    /// The models that pass the early test on up to half of the rows.
+    /// The models that pass the early test on up to a quarter of the rows.
     fn screen(
         &self,
         mut models: Vec<C::Model>,
@@ -178,9 +180,9 @@ impl<C: Callbacks> Custom<'_, C> {
         if self.shuffled.set(()).is_ok() {
             self.callbacks.shuffle(&shuffled(rows, rows, rng))?;
         }
-        let (start, mut seen, mut step) = (rng.below(rows / 2), 0, self.first_look(test));
+        let (start, mut seen, mut step) = (rng.below(rows - rows / 4), 0, self.first_look(test));
         let mut counts = vec![0; models.len()];
-        while !models.is_empty() && seen + step <= rows / 2 {
+        while !models.is_empty() && seen + step <= rows / 4 {
             let mut totals = counts.iter_mut();
             self.judge(&models, Some(start + seen..start + seen + step), &mut |verdicts| {
                 *totals.next().expect("one visit for each model") += self.tally(verdicts).1;
@@ -212,7 +214,7 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
     type Model = C::Model;
 
     fn pace(&self) -> Pace {
-        Pace { batch: if self.traits.vectorized { (16, 512) } else { (1, 1) }, cost: None }
+        Pace { batch: if self.traits.vectorized { (16, 512) } else { (32, 32) }, cost: None }
     }
 
     fn promising(&self) -> f64 {
@@ -220,23 +222,28 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
     }
 
     fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<C::Model>> {
-        let fits = self.callbacks.fit(samples)?;
-        let degenerate: Vec<_> = (0..fits.len()).filter(|&place| fits[place].is_none()).collect();
-        let mut survivors: Vec<_> = fits.into_iter().flatten().collect();
-        let (models, rows, mut background) =
-            (survivors.len(), self.traits.rows, Background::default());
-        let test = bar
-            .test
-            .as_ref()
-            .filter(|test| self.traits.has_residuals && 4 * self.first_look(test) <= rows);
-        if let Some(test) = test {
-            survivors = self.screen(survivors, test, &mut background, rng)?;
-        }
-        let contenders = self.measure(survivors, |score, count| {
-            self.misfit.fetch_or(count < self.traits.sample_size, Relaxed);
-            bar.admits(score, count, rows, &mut background)
+        let Traits { rows, sample_size, has_residuals, .. } = self.traits;
+        let test =
+            bar.test.as_ref().filter(|test| has_residuals && 4 * self.first_look(test) <= rows);
+        let mut batch = Batch::new(test.is_some());
+        self.callbacks.fit(samples, &mut |fits| {
+            batch
+                .degenerate
+                .extend((0..fits.len()).filter(|&i| fits[i].is_none()).map(|i| batch.trials + i));
+            batch.trials += fits.len();
+            let mut models: Vec<_> = fits.into_iter().flatten().collect();
+            batch.models += models.len();
+            if let Some(test) = test {
+                models = self.screen(models, test, &mut batch.background, rng)?;
+            }
+            batch.contenders = self.measure(models, |score, count| {
+                self.misfit.fetch_or(count < sample_size, Relaxed);
+                bar.admits(score, count, rows, &mut batch.background)
+            })?;
+            // A better model may end the search at once.
+            Ok(batch.contenders.is_empty())
         })?;
-        Ok(Batch { contenders, degenerate, models, screened: test.is_some(), background })
+        Ok(batch)
     }
 
     fn is_valid(&self, model: &C::Model) -> Result<bool> {

@@ -1,7 +1,6 @@
 //! The support that chance alone would give.
 
 use super::builtin::Builtin;
-use super::knob;
 use super::table::Table;
 use crate::Result;
 use crate::rng::Rng;
@@ -27,7 +26,7 @@ pub fn least_meaningful_support(
     if count >= never_refused {
         return Ok(never_refused);
     }
-    let level = FALSE_ALARMS / (knob(19, REFINEMENT) * models as f64);
+    let level = FALSE_ALARMS / (REFINEMENT * models as f64);
     let mut survey = Survey::new(problem);
     let mut required = never_refused;
     while survey.drawn < (16 * rows).clamp(1 << 14, 1 << 22) && count < required {
@@ -55,7 +54,7 @@ impl<'a> Survey<'a> {
             let cells = table.cells.iter().skip(column).step_by(table.columns);
             let (mut low, mut high) = ([f64::INFINITY; 16], [f64::NEG_INFINITY; 16]);
             for cell in cells {
-                for (i, &value) in cell.0.iter().enumerate() {
+                for (i, &value) in cell.iter().enumerate() {
                     low[i] = if value < low[i] { value } else { low[i] };
                     high[i] = if value > high[i] { value } else { high[i] };
                 }
@@ -77,7 +76,7 @@ impl<'a> Survey<'a> {
         while self.drawn < goal {
             whole.runtime.check()?;
             for (cell, &(low, high)) in table.cells.iter_mut().zip(self.extent.iter().cycle()) {
-                cell.0.fill_with(|| self.rng.between(low, high));
+                cell.fill_with(|| self.rng.between(low, high));
             }
             for square in table.squares(kernels, model) {
                 let ratio = square / (threshold * threshold);

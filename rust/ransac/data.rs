@@ -50,10 +50,14 @@ impl<'a> Data<'a> {
     pub(super) fn check(&self, rows: Range<usize>) -> Result<()> {
         for (values, width) in self.sides.into_iter().zip(self.widths) {
             let values = &values[rows.start * width..rows.end * width];
-            if dispatch!(_ => values.iter().map(|value| value.abs().to_bits()).max()) >= Some(f64::INFINITY.to_bits()) {
+            if dispatch!(_ => values.iter().map(|value| value.abs().to_bits()).max())
+                >= Some(f64::INFINITY.to_bits())
+            {
                 let index = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
                 let (value, row) = (values[index], rows.start + index / width);
-                return Err(invalid!("data holds {value} in row {row}; drop the rows that are not finite"));
+                return Err(invalid!(
+                    "data holds {value} in row {row}; drop the rows that are not finite"
+                ));
             }
         }
         Ok(())
@@ -71,7 +75,7 @@ impl Frame {
     ///
     /// It rests on medians, so that a far outlier costs the other rows no precision.
     pub fn normalising(data: &Data, layout: &Layout) -> Result<Self> {
-        const PICKS: usize = 31;
+        const PICKS: usize = 15;
         let (found, wanted) = (data.widths, layout.widths);
         ensure!(found == wanted, "data has {found:?} columns, but the model takes {wanted:?}");
         let (columns, split) = (data.columns(), data.widths[0]);
@@ -96,7 +100,9 @@ impl Frame {
                 .unwrap_or(1.0);
             if !(1e-100..=1e100).contains(&spread) {
                 data.check(0..data.rows)?;
-                return Err(invalid!("data has a spread of {spread:.1e}; rescale it to between 1e-100 and 1e100"));
+                return Err(invalid!(
+                    "data has a spread of {spread:.1e}; rescale it to between 1e-100 and 1e100"
+                ));
             }
             frame.scale[start..end].fill(spread.recip());
         }

@@ -134,7 +134,12 @@ pub struct Solutions {
 
 impl Solutions {
     pub fn new(samples: usize, strict: bool) -> Self {
-        Self { values: Vec::with_capacity(12 * samples), samples: Vec::with_capacity(samples), strict, ..Self::default() }
+        Self {
+            values: Vec::with_capacity(12 * samples),
+            samples: Vec::with_capacity(samples),
+            strict,
+            ..Self::default()
+        }
     }
 
     /// Adds the solution made of `parts`, in the lanes where it `exists`.

@@ -4,13 +4,13 @@ use nalgebra::{DMatrix, Matrix3, SMatrix, SVector};
 
 use super::algebra::{dot_plus, symmetric_eigen};
 use super::lanes::{Doubles, Lanes, array};
-use super::table::{BLOCK, Column};
+use super::table::{BLOCK, Cell, Cells};
 use crate::dispatch;
 use crate::simd::Simd;
 
 /// Where a model writes the terms of some rows. They are weighted on the way.
 pub struct Terms<'a, V: Lanes> {
-    pub(super) cells: &'a mut [Column<f64>],
+    pub(super) cells: &'a mut [Cell<f64>],
     pub(super) stride: usize,
     pub(super) lane: usize,
     pub(super) used: V::Mask,
@@ -22,14 +22,14 @@ impl<V: Lanes<Scalar = f64>> Terms<'_, V> {
     pub fn put(&mut self, equation: usize, start: usize, values: &[V]) {
         let cells = &mut self.cells[equation * self.stride + start..][..values.len()];
         for (cell, &value) in cells.iter_mut().zip(values) {
-            (value * self.root_weight).or_zero(self.used).store(&mut cell.0[self.lane..]);
+            (value * self.root_weight).or_zero(self.used).store(&mut cell[self.lane..]);
         }
     }
 }
 
 /// Adds up the products of terms, a tile of rows at a time. One kernel serves every model.
 pub struct Accumulator {
-    pub(super) tile: Vec<Column<f64>>,
+    pub(super) tile: Cells<f64>,
     stride: usize,
     width: usize,
     sums: Vec<[f64; 8]>,
@@ -47,7 +47,7 @@ impl Accumulator {
 
     pub fn new((equations, width): (usize, usize), rows: usize) -> Self {
         let stride = Self::stride(width);
-        let tile = vec![Column([0.0; BLOCK]); rows.div_ceil(BLOCK).min(Self::TILE) * equations * stride];
+        let tile = Cells::filled(0.0, rows.div_ceil(BLOCK).min(Self::TILE) * equations * stride);
         Self { tile, stride, width, sums: vec![[0.0; 8]; stride * stride] }
     }
 
@@ -71,9 +71,9 @@ impl Accumulator {
                     let (these, those) = (&terms[top..][..B], &terms[left..][..B]);
                     for vector in 0..BLOCK / Doubles::<S>::LEN {
                         let lane = vector * Doubles::<S>::LEN;
-                        let factors = array![j in 0..B => Doubles::load(simd, &those[j].0[lane..])];
+                        let factors = array![j in 0..B => Doubles::load(simd, &those[j][lane..])];
                         for i in 0..B {
-                            let term = Doubles::load(simd, &these[i].0[lane..]);
+                            let term = Doubles::load(simd, &these[i][lane..]);
                             sums[i] = array![j in 0..B => term.mul_add(factors[j], sums[i][j])];
                         }
                     }
@@ -93,11 +93,10 @@ impl Accumulator {
         let mut gram = vec![0.0; width * width];
         dispatch!(simd => for i in 0..width {
             for j in i..width {
-                let sum = Doubles::load(simd, &self.sums[i * self.stride + j]).sum();
+                let sum = Doubles::load(simd, &std::mem::take(&mut self.sums[i * self.stride + j])).sum();
                 (gram[i * width + j], gram[j * width + i]) = (sum, sum);
             }
         });
-        self.sums.fill([0.0; 8]);
         Gram(DMatrix::from_vec(width, width, gram))
     }
 }
@@ -119,7 +118,10 @@ impl Gram {
             pivot[k] = (pivot[k] + ridge).recip();
             for (row, i) in beneath.chunks_exact_mut(width).zip(k + 1..) {
                 let factor = pivot[i] * pivot[k];
-                row[i..].iter_mut().zip(&pivot[i..]).for_each(|(entry, above)| *entry -= factor * above);
+                row[i..]
+                    .iter_mut()
+                    .zip(&pivot[i..])
+                    .for_each(|(entry, above)| *entry -= factor * above);
             }
         }
         let mut step = vec![0.0; unknowns];
@@ -173,7 +175,8 @@ impl Gram {
             let (_, [x, y]) = symmetric_eigen(scatter[0], scatter[3], scatter[1]);
             return Some([[-y, x], [x, y]].map(|axis| std::array::from_fn(|i| axis[i])));
         }
-        let eigen = Matrix3::from_column_slice(scatter.as_slice()).try_symmetric_eigen(f64::EPSILON, 200)?;
+        let eigen = Matrix3::from_column_slice(scatter.as_slice())
+            .try_symmetric_eigen(f64::EPSILON, 200)?;
         let extremes = [eigen.eigenvalues.imin(), eigen.eigenvalues.imax()];
         Some(extremes.map(|k| std::array::from_fn(|i| eigen.eigenvectors[(i, k)])))
     }

@@ -8,10 +8,14 @@ pub struct Inliers(pub Vec<u16>);
 
 impl Inliers {
     pub fn of<T>(values: &[T], is_inlier: impl Fn(&T) -> bool) -> Self {
+        let mut inliers = vec![0; values.len().div_ceil(BLOCK)];
+        let (blocks, rest) = values.as_chunks::<BLOCK>();
         let pack = |values: &[T]| {
-            values.iter().rev().fold(0, |bits, value| bits << 1 | u16::from(is_inlier(value)))
+            (0..values.len()).fold(0, |bits, i| bits | u16::from(is_inlier(&values[i])) << i)
         };
-        Self(values.chunks(BLOCK).map(pack).collect())
+        dispatch!(_ => inliers.iter_mut().zip(blocks).for_each(|(bits, block)| *bits = pack(block)));
+        inliers[blocks.len()..].fill(pack(rest));
+        Self(inliers)
     }
 
     /// Writes a flag for each row.

@@ -10,7 +10,7 @@ use super::lanes::{Doubles, Lanes, Singles};
 use super::refine::{Cost, Loss};
 use super::rejection::{Background, Rejection};
 use super::search::{Scored, Support};
-use super::table::{BLOCK, Broadcast, Column, Row, Table};
+use super::table::{BLOCK, Broadcast, Cell, Cells, Row, Table};
 use crate::rng::Rng;
 use crate::simd::Simd;
 use crate::{Result, dispatch};
@@ -31,7 +31,7 @@ pub trait Kernels: Send + Sync {
     /// The rows that vote for a model within `reach`.
     fn support(&self, model: &[f64], table: &Table, reach: f64) -> Support;
     /// The squared residual of each row, padding included.
-    fn squares(&self, model: &[f64], table: &Table, squares: &mut [Column<f64>]);
+    fn squares(&self, model: &[f64], table: &Table, squares: &mut [Cell<f64>]);
     /// The rows whose squared residual is at most `limit`.
     fn within(&self, model: &[f64], table: &Table, limit: f64) -> Inliers;
     /// Adds the weighted terms of the rows to `sums`.
@@ -73,12 +73,12 @@ impl<G: Geometry> Kernels for G {
         dispatch!(simd => support(simd, self, model, table, reach))
     }
 
-    fn squares(&self, model: &[f64], table: &Table, squares: &mut [Column<f64>]) {
+    fn squares(&self, model: &[f64], table: &Table, squares: &mut [Cell<f64>]) {
         dispatch!(simd => {
             let model = Broadcast::<Doubles<_>> { token: simd, values: model };
             for (block, squares) in blocks(self, table).zip(squares) {
                 for row in vectors::<Doubles<_>>(simd, block) {
-                    self.error(model, row).value().store(&mut squares.0[row.lane..]);
+                    self.error(model, row).value().store(&mut squares[row.lane..]);
                 }
             }
         });
@@ -137,14 +137,14 @@ fn columns(geometry: &impl Geometry) -> usize {
 fn blocks<'a, T>(
     geometry: &impl Geometry,
     table: &'a Table<T>,
-) -> std::slice::ChunksExact<'a, Column<T>> {
+) -> std::slice::ChunksExact<'a, Cell<T>> {
     table.cells.chunks_exact(columns(geometry))
 }
 
 #[inline(always)]
 fn vectors<V: Lanes>(
     token: V::Token,
-    block: &[Column<V::Scalar>],
+    block: &[Cell<V::Scalar>],
 ) -> impl Iterator<Item = Row<'_, V>> {
     (0..BLOCK / V::LEN).map(move |vector| Row { token, block, lane: vector * V::LEN })
 }
@@ -165,11 +165,17 @@ fn solve<S: Simd, G: Geometry>(
     let (size, columns, lanes) =
         (geometry.layout().sample_size, columns(geometry), Doubles::<S>::LEN);
     let count = samples.len() / size;
-    let mut gathered = vec![Column([0.0; BLOCK]); count.div_ceil(BLOCK) * size * columns];
-    for (block, samples) in gathered.chunks_exact_mut(size * columns).zip(samples.chunks(size * BLOCK)) {
+    let mut gathered = Cells::filled(0.0, count.div_ceil(BLOCK) * size * columns);
+    let cells = &*table.cells;
+    for (block, samples) in
+        gathered.chunks_exact_mut(size * columns).zip(samples.chunks(size * BLOCK))
+    {
         for (lane, sample) in (0..BLOCK).zip(samples.chunks_exact(size)) {
-            for (&row, cells) in sample.iter().zip(block.chunks_exact_mut(columns)) {
-                table.copy_row(row, cells, lane);
+            for (&row, to) in sample.iter().zip(block.chunks_exact_mut(columns)) {
+                let from = &cells[row as usize / BLOCK * columns..][..columns];
+                for j in 0..columns {
+                    to[j][lane] = from[j][row as usize % BLOCK];
+                }
             }
         }
     }
@@ -194,7 +200,7 @@ fn screen<S: Simd, G: Geometry>(
 ) -> (Vec<usize>, Background) {
     let (mut survivors, mut background) = (Vec::new(), Background::default());
     let (columns, size) = (columns(geometry), solutions.size);
-    let total = probe.table.rows.div_ceil(BLOCK);
+    let (cells, total) = (&*probe.table.cells, probe.table.rows.div_ceil(BLOCK));
     let narrow: Vec<f32> = solutions.values.iter().map(|&value| value as f32).collect();
     // The padding would count against a model, so it is given the benefit of the doubt.
     let padding = total * BLOCK - probe.table.rows;
@@ -208,7 +214,7 @@ fn screen<S: Simd, G: Geometry>(
         let mut step = test.first_look.div_ceil(BLOCK);
         while done + step <= total {
             for _ in 0..step {
-                for row in vectors(simd, &probe.table.cells[position * columns..][..columns]) {
+                for row in vectors(simd, &cells[position * columns..][..columns]) {
                     let error = geometry.error(model, row);
                     let close = error.numerator.at_most(limit * error.denominator);
                     inliers += Singles::<S>::bits(close).count_ones() as usize;
@@ -243,12 +249,13 @@ fn support<S: Simd, G: Geometry>(
     let mut inliers = Inliers(vec![0; table.rows.div_ceil(BLOCK)]);
     let mut squares = reach.constant(0.0);
     for (block, bits) in blocks(geometry, table).zip(&mut inliers.0) {
+        let (mut sum, mut found) = (reach.constant(0.0), 0);
         for row in vectors(simd, block) {
             let square = geometry.error(model, row).value();
             let counts = square.at_most(reach * reach) & geometry.admits(model, row, reach);
-            squares = squares + square.or_zero(counts);
-            *bits |= bits_of(row, counts);
+            (sum, found) = (sum + square.or_zero(counts), found | bits_of(row, counts));
         }
+        (squares, *bits) = (squares + sum, found);
     }
     let count = inliers.count();
     Support { score: Support::score(count, squares.sum() / limit), count, inliers }
@@ -291,12 +298,10 @@ fn accumulate<S: Simd, G: Geometry>(
 impl Table {
     /// The squared residual of each row.
     pub fn squares(&self, kernels: &dyn Kernels, model: &[f64]) -> Vec<f64> {
-        let mut squares = vec![Column([0.0; BLOCK]); self.rows.div_ceil(BLOCK)];
-        kernels.squares(model, self, &mut squares);
-        let mut flat = Vec::with_capacity(squares.len() * BLOCK);
-        squares.iter().for_each(|column| flat.extend_from_slice(&column.0));
-        flat.truncate(self.rows);
-        flat
+        let mut squares = vec![0.0; self.rows.next_multiple_of(BLOCK)];
+        kernels.squares(model, self, squares.as_chunks_mut().0);
+        squares.truncate(self.rows);
+        squares
     }
 }
 

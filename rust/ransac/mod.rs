@@ -24,17 +24,10 @@ mod table;
 mod whole;
 
 pub use builtin::{Validator, ransac, ransac_batch};
-pub use callbacks::{Callbacks, Traits, Verdicts, ransac_callbacks};
+pub use callbacks::{Callbacks, Receiver, Traits, Verdicts, ransac_callbacks};
 pub use data::Data;
 pub use geometry::Parameters;
 pub use kernels::Kernels;
 pub use search::{Attempt, Options, Outcome};
 pub use stopping::ransac_trials;
 pub use whole::{least_squares, residuals};
-
-pub fn knob(index: usize, default: f64) -> f64 {
-    static K: std::sync::LazyLock<Vec<Option<f64>>> = std::sync::LazyLock::new(|| {
-        (0..32).map(|i| std::env::var(format!("K{i}")).ok().map(|v| v.parse().unwrap())).collect()
-    });
-    K[index].unwrap_or(default)
-}

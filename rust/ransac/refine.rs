@@ -4,7 +4,6 @@ use super::data::median;
 use super::geometry::Parameters;
 use super::gram::{Accumulator, Gram};
 use super::kernels::Kernels;
-use super::knob;
 use super::lanes::Lanes;
 use super::table::Table;
 use crate::Result;
@@ -30,14 +29,19 @@ impl Loss {
     ///
     /// Gaussian noise keeps least squares. Heavy tails, as real matches have, get the softness with
     /// the least asymptotic variance (Huber, 1964). So do outliers that lie within the threshold by
-    /// chance: they are few, but tend to lie far out, where they pull hardest.
-    pub fn suited_to(squares: &[f64], threshold: f64, codimension: usize) -> Self {
+    /// chance: they are few, but tend to lie far out, where they pull hardest. Among very many
+    /// inliers their pulls cancel. The squares are a random part of all `rows`.
+    pub fn suited_to(squares: &[f64], threshold: f64, codimension: usize, rows: usize) -> Self {
         let (limit, dimension) = (threshold * threshold, codimension as f64);
-        let between = |low: f64, high: f64| squares.iter().filter(|&&s| (low * limit < s) & (s <= high * limit)).count() as f64;
+        let between = |low: f64, high: f64| {
+            squares.iter().filter(|&&s| (low * limit < s) & (s <= high * limit)).count() as f64
+        };
         let strays = between(4.0, 36.0) / (6f64.powf(dimension) - 2f64.powf(dimension));
-        let is_clean = strays < knob(7, 0.001) * between(-1.0, 1.0);
+        let share = between(-1.0, 1.0) / squares.len() as f64;
+        let is_clean = strays < 1e-3 * share * squares.len() as f64 || share * rows as f64 > 1e4;
 
-        let inliers: Vec<f64> = squares.iter().copied().filter(|&square| square <= limit).take(128).collect();
+        let inliers: Vec<f64> =
+            squares.iter().copied().filter(|&square| square <= limit).take(100).collect();
         let typical = median(inliers.clone()).unwrap_or(0.0).max(1e-12 * limit);
         let variance = |softness: f64| {
             let (mut noise, mut gain) = (0.0, 0.0);
@@ -49,12 +53,12 @@ impl Loss {
             noise / f64::max(gain, 0.0).powi(2)
         };
         // Few rows make the comparison noisy, so the milder loss gets a head start.
-        let mild = if is_clean { 0.0 } else { (knob(5, 20.0) * typical).recip() };
-        let firm = (knob(6, 8.0) * typical).recip();
+        let mild = if is_clean { 0.0 } else { (20.0 * typical).recip() };
+        let firm = (8.0 * typical).recip();
         let margin = 1.0 - 1.5 / (inliers.len() as f64).sqrt();
         let softness = if variance(firm) < margin * variance(mild) { firm } else { mild };
         // A threshold inside the noise would cut off its tails, which hold much of the information.
-        let widest = if is_clean { knob(8, 2.0) } else { knob(9, 1.0) } * limit;
+        let widest = if is_clean { 2.0 } else { 1.0 } * limit;
         Self { cut: (26.0 / dimension * typical).clamp(limit, widest), softness }
     }
 }
@@ -110,9 +114,11 @@ impl Descent<'_> {
                 return Ok(next);
             }
             let (next_cost, next_gram) = measure(&next)?;
-            let gain = cost.total - next_cost.total + (next_cost.rows as f64 - cost.rows as f64) * beyond_cut;
+            let gain = cost.total - next_cost.total
+                + (next_cost.rows as f64 - cost.rows as f64) * beyond_cut;
             steps += usize::from(gain > 0.0);
-            let done = steps >= self.steps || gain.abs() <= self.tolerance * cost.total + 1e-30 * cost.rows as f64;
+            let done = steps >= self.steps
+                || gain.abs() <= self.tolerance * cost.total + 1e-30 * cost.rows as f64;
             // After a full step that worked, the next is shorter still and needs no check.
             is_last = done && gain > 0.0 && fraction == 1.0;
             if gain > 0.0 {

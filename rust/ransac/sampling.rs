@@ -4,6 +4,9 @@
 //! are the rungs of a ladder, and the trials climb it again and again. Every other trial draws from
 //! all rows, so a useless ranking at most doubles the work.
 
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
 use super::inliers::Inliers;
 use crate::rng::Rng;
 use crate::{Result, ensure};
@@ -61,23 +64,43 @@ impl Sampler {
     }
 
     /// The distinct rows of each trial, one trial after another.
-    pub fn draw(&self, trials: std::ops::Range<usize>, rng: &mut Rng) -> Vec<u32> {
+    pub fn draw(&self, trials: Range<usize>, rng: &mut Rng) -> Vec<u32> {
         let mut samples = vec![0; trials.len() * self.sample_size];
-        for (trial, sample) in trials.zip(samples.chunks_exact_mut(self.sample_size)) {
-            let rows = self.rungs[self.rung(trial)];
-            for i in 0..sample.len() {
-                sample[i] = loop {
-                    let row = rng.below(rows) as u32;
-                    if sample[..i].iter().all(|&drawn| drawn != row) {
-                        break row;
-                    }
-                };
-            }
+        // A constant size unrolls the loops, which halves the cost of a cheap model's trial.
+        match self.sample_size {
+            2 => self.fill(&mut samples, 2, trials, rng),
+            3 => self.fill(&mut samples, 3, trials, rng),
+            4 => self.fill(&mut samples, 4, trials, rng),
+            7 => self.fill(&mut samples, 7, trials, rng),
+            size => self.fill(&mut samples, size, trials, rng),
         }
         if let Some(ranking) = &self.ranking {
             samples.iter_mut().for_each(|row| *row = ranking[*row as usize]);
         }
         samples
+    }
+
+    /// A Fisher-Yates shuffle without the array: draw `i` is among the rows left, and a place that
+    /// an earlier draw has emptied holds what was then the last of them.
+    #[inline(always)]
+    fn fill(&self, samples: &mut [u32], size: usize, trials: Range<usize>, rng: &mut Rng) {
+        let mut local = rng.clone();
+        for (trial, sample) in trials.zip(samples.chunks_exact_mut(size)) {
+            let rows = self.rungs[self.rung(trial)] as u32;
+            for i in (0..size).step_by(2) {
+                let (first, second) = local.two_below(rows - i as u32, rows - i as u32 - 1);
+                sample[i] = first;
+                if i + 1 < size {
+                    sample[i + 1] = second;
+                }
+            }
+            for i in (1..size).rev() {
+                sample[i] = (0..i).rev().fold(sample[i], |row, j| {
+                    select_unpredictable(row == sample[j], rows - 1 - j as u32, row)
+                });
+            }
+        }
+        *rng = local;
     }
 }
 

@@ -4,7 +4,6 @@
 //! random streams and are merged in order, so threads change nothing.
 
 use super::inliers::Inliers;
-use super::knob;
 use super::rejection::{Background, Rejection};
 use super::sampling::{Sampler, check_quality};
 use super::stopping::{Ledger, check_confidence, clean_chance, ransac_trials};
@@ -140,6 +139,8 @@ impl Bar {
 
 /// What came of some samples.
 pub struct Batch<M> {
+    /// The samples used. A problem that runs one batch at a time may leave the rest.
+    pub trials: usize,
     /// The models that pass the bar.
     pub contenders: Vec<Scored<M>>,
     /// The places of the degenerate samples.
@@ -147,6 +148,13 @@ pub struct Batch<M> {
     pub models: usize,
     pub screened: bool,
     pub background: Background,
+}
+
+impl<M> Batch<M> {
+    pub fn new(screened: bool) -> Self {
+        let (contenders, degenerate, background) = Default::default();
+        Self { trials: 0, contenders, degenerate, models: 0, screened, background }
+    }
 }
 
 /// How trials are grouped.
@@ -166,7 +174,7 @@ pub trait Problem: Sync {
     /// A minimal fit with this share of the best support may still win. Noise makes it miss many
     /// inliers of its structure, which local optimisation wins back.
     fn promising(&self) -> f64 {
-        knob(1, 0.5)
+        0.5
     }
 
     /// Fits the samples, whose rows lie one after another, and measures the models.
@@ -248,11 +256,13 @@ impl<'a, P: Problem> Search<'a, P> {
 
     /// Draws samples until the confidence or the cap is reached.
     pub fn run(&mut self) -> Result<()> {
-        while let remaining @ 1.. = self.remaining() {
+        let mut remaining = self.remaining();
+        while remaining > 0 {
             self.round(remaining)?;
+            remaining = self.remaining();
             let (done, support) =
                 (self.outcome.trials, self.best.as_ref().map_or(0, |best| best.support.count));
-            self.runtime.report(done, done + self.remaining(), support as f64)?;
+            self.runtime.report(done, done + remaining, support as f64)?;
         }
         Ok(())
     }
@@ -271,7 +281,12 @@ impl<'a, P: Problem> Search<'a, P> {
         let first = self.outcome.trials;
         // Rounds grow, so that threads get long shifts while the bar is never far out of date.
         let longest = if cost.is_some() { 1024 * most } else { most };
-        let size = first.min(most).max(first / 2).next_multiple_of(fewest).clamp(fewest, longest).min(remaining);
+        let size = first
+            .min(most)
+            .max(first / 2)
+            .next_multiple_of(fewest)
+            .clamp(fewest, longest)
+            .min(remaining);
         let batches: Vec<_> = (first..first + size)
             .step_by(most)
             .map(|start| start..(start + most).min(first + size))
@@ -285,7 +300,9 @@ impl<'a, P: Problem> Search<'a, P> {
         })?;
 
         let mut contenders = Vec::new();
-        for (trials, batch) in batches.into_iter().zip(results) {
+        for batch in results {
+            let trials = self.outcome.trials..self.outcome.trials + batch.trials;
+            self.outcome.trials = trials.end;
             // A guess may be too high, and then its test has no bound on false rejections.
             if guess.is_none() || !batch.screened {
                 self.credit(trials, &batch);
@@ -296,7 +313,6 @@ impl<'a, P: Problem> Search<'a, P> {
             self.background.merge(batch.background);
             contenders.extend(batch.contenders);
         }
-        self.outcome.trials += size;
         contenders.sort_by(|a, b| b.support.score.total_cmp(&a.support.score));
         contenders.into_iter().try_for_each(|contender| self.consider(contender))
     }
@@ -333,7 +349,7 @@ impl<'a, P: Problem> Search<'a, P> {
         let count = self.best.as_ref().map_or(0.0, |best| best.support.count as f64);
         // So far, a structure under this share has had less than one chance in 500 of a clean
         // sample. Passing over its models loses no more than that, within the test's own margin.
-        let out_of_reach = (knob(21, 2e-3) / self.outcome.trials as f64).powf(1.0 / self.sample_size as f64);
+        let out_of_reach = (2e-3 / self.outcome.trials as f64).powf(1.0 / self.sample_size as f64);
         let floor = if self.best.is_some() && self.ledgers.len() == 1 { out_of_reach } else { 0.0 };
         let best = guess.unwrap_or(floor.max(count / rows));
         let good = (self.problem.promising() * best).max(2.5 * bad).min(0.9 * best);
@@ -347,7 +363,7 @@ impl<'a, P: Problem> Search<'a, P> {
     /// A support well above that of the wrong models seen.
     fn convincing(&self) -> usize {
         let expected = self.background.share() * self.rows() as f64;
-        self.sample_size + (2.5 * expected + knob(2, 3.0) * expected.sqrt() + 3.0) as usize
+        self.sample_size + (2.5 * expected + 3.0 * expected.sqrt() + 3.0) as usize
     }
 
     fn consider(&mut self, raw: Scored<P::Model>) -> Result<()> {
@@ -355,11 +371,11 @@ impl<'a, P: Problem> Search<'a, P> {
         let (best_score, best_count) =
             self.best.as_ref().map_or((-1.0, 0), |best| (best.support.score, best.support.count));
         let fresh = (count - inliers.shared(&self.explored)) as f64;
-        let is_record = score > self.raw_record
-            && (score > best_score || fresh >= knob(3, 0.03) * count as f64);
+        let is_record =
+            score > self.raw_record && (score > best_score || fresh >= 2.0 + 0.02 * count as f64);
         let is_rival = count as f64 >= self.problem.promising() * best_count as f64
             && count >= self.convincing()
-            && fresh >= knob(4, 0.25) * count as f64;
+            && fresh >= 0.25 * count as f64;
         if !(is_record || is_rival) || !self.problem.is_valid(&raw.model)? {
             return Ok(());
         }

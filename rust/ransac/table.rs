@@ -1,6 +1,6 @@
 //! Normalised rows, stored so that lanes are rows.
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 
 use super::data::{Data, Frame};
 use super::inliers::Inliers;
@@ -12,49 +12,76 @@ use crate::simd::{Simd, SimdBase, SimdMask};
 pub const BLOCK: usize = 16;
 
 /// One column of a block.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub struct Column<T>(pub [T; BLOCK]);
+pub type Cell<T> = [T; BLOCK];
+
+/// Cells that start on a cache line. They are cut from a plain allocation, as an aligned one costs
+/// glibc more than a small fit spends on arithmetic.
+pub struct Cells<T> {
+    values: Vec<T>,
+    start: usize,
+}
+
+impl<T: Copy> Cells<T> {
+    pub fn filled(value: T, count: usize) -> Self {
+        let values = vec![value; (count + 1) * BLOCK];
+        let mut cells = Self { start: values.as_ptr().align_offset(64).min(BLOCK), values };
+        cells.truncate(count);
+        cells
+    }
+
+    fn truncate(&mut self, count: usize) {
+        self.values.truncate(self.start + count * BLOCK);
+    }
+}
+
+impl<T> Deref for Cells<T> {
+    type Target = [Cell<T>];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Cell<T>] {
+        self.values[self.start..].as_chunks().0
+    }
+}
+
+impl<T> DerefMut for Cells<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Cell<T>] {
+        self.values[self.start..].as_chunks_mut().0
+    }
+}
 
 /// Blocks of rows, each a run of columns. The last is padded with NaN, which is never an inlier.
 pub struct Table<T = f64> {
-    pub cells: Vec<Column<T>>,
+    pub cells: Cells<T>,
     pub columns: usize,
     pub rows: usize,
 }
 
 impl Table {
     pub fn empty(rows: usize, columns: usize) -> Self {
-        Self {
-            cells: vec![Column([f64::NAN; BLOCK]); rows.div_ceil(BLOCK) * columns],
-            columns,
-            rows,
-        }
+        Self { cells: Cells::filled(f64::NAN, rows.div_ceil(BLOCK) * columns), columns, rows }
     }
 
     /// The rows of `data` in the order given.
     pub fn pick(data: &Data, frame: &Frame, rows: &[u32]) -> Self {
         let mut table = Self::empty(rows.len(), data.columns());
-        let mut start = 0;
-        for (values, width) in data.sides.into_iter().zip(data.widths) {
-            for (block, rows) in table.cells.chunks_exact_mut(table.columns).zip(rows.chunks(BLOCK))
-            {
-                for (j, column) in block[start..start + width].iter_mut().enumerate() {
-                    let (centre, scale) = (frame.centre[start + j], frame.scale[start + j]);
-                    for (cell, &row) in column.0.iter_mut().zip(rows) {
-                        *cell = (values[row as usize * width + j] - centre) * scale;
-                    }
-                }
-            }
-            start += width;
-        }
+        let [first, second] = [0, 1].map(|side| match data.widths[side] {
+            2 => gather(data.sides[side], 2, rows),
+            3 => gather(data.sides[side], 3, rows),
+            width => gather(data.sides[side], width, rows),
+        });
+        table.refill(
+            &Data { sides: [&first, &second], rows: rows.len(), ..*data },
+            frame,
+            0..rows.len(),
+        );
         table
     }
 
-    /// Replaces the content with consecutive rows of `data`.
+    /// Replaces the content with as many consecutive rows of `data`, or fewer.
     pub fn refill(&mut self, data: &Data, frame: &Frame, rows: Range<usize>) {
         self.rows = rows.len();
-        self.cells.resize(rows.len().div_ceil(BLOCK) * self.columns, Column([0.0; BLOCK]));
+        self.cells.truncate(rows.len().div_ceil(BLOCK) * self.columns);
         let mut start = 0;
         for (values, width) in data.sides.into_iter().zip(data.widths) {
             let values = &values[rows.start * width..rows.end * width];
@@ -79,14 +106,13 @@ impl Table {
         for (values, block) in full.zip(&mut blocks) {
             let block = &mut block[start..][..width];
             for j in 0..width {
-                block[j].0 =
-                    array![i in 0..BLOCK => (values[i * width + j] - centre[j]) * scale[j]];
+                block[j] = array![i in 0..BLOCK => (values[i * width + j] - centre[j]) * scale[j]];
             }
         }
         if let Some(block) = blocks.next() {
             for j in 0..width {
                 let value = |i: usize| rest.get(i * width + j).unwrap_or(&f64::NAN);
-                block[start + j].0 = std::array::from_fn(|i| (value(i) - centre[j]) * scale[j]);
+                block[start + j] = std::array::from_fn(|i| (value(i) - centre[j]) * scale[j]);
             }
         }
     }
@@ -100,19 +126,10 @@ impl Table {
             pack(simd, self.cells[column..].iter().step_by(self.columns), set, &mut packed);
             packed[rows..].fill(f64::NAN);
             for (cell, values) in table.cells.iter_mut().skip(column).step_by(self.columns).zip(packed.as_chunks().0) {
-                cell.0 = *values;
+                *cell = *values;
             }
         });
         table
-    }
-
-    #[inline(always)]
-    pub fn copy_row(&self, row: u32, columns: &mut [Column<f64>], lane: usize) {
-        let row = row as usize;
-        let block = &self.cells[row / BLOCK * columns.len()..][..columns.len()];
-        for (to, from) in columns.iter_mut().zip(block) {
-            to.0[lane] = from.0[row % BLOCK];
-        }
     }
 
     pub fn row(&self, row: u32) -> Row<'_, f64> {
@@ -125,19 +142,30 @@ impl Table {
     }
 
     pub fn narrowed(&self) -> Table<f32> {
-        let mut cells = Vec::with_capacity(self.cells.len());
-        dispatch!(_ => for from in &self.cells {
-            let mut to = [0.0; BLOCK];
-            to.iter_mut().zip(from.0).for_each(|(to, from)| *to = from as f32);
-            cells.push(Column(to));
-        });
+        let mut cells = Cells::filled(0.0, self.cells.len());
+        let pairs = cells.as_flattened_mut().iter_mut().zip(self.cells.as_flattened());
+        dispatch!(_ => pairs.for_each(|(to, from)| *to = *from as f32));
         Table { cells, columns: self.columns, rows: self.rows }
     }
 }
 
+#[inline(always)]
+fn gather(values: &[f64], width: usize, rows: &[u32]) -> Vec<f64> {
+    let mut picked = vec![0.0; rows.len() * width];
+    for (to, &row) in picked.chunks_exact_mut(width.max(1)).zip(rows) {
+        to.copy_from_slice(&values[row as usize * width..][..width]);
+    }
+    picked
+}
+
 /// Writes a column's values in the set one after another, until `packed` is nearly full.
 #[inline(always)]
-fn pack<'a, S: Simd>(simd: S, cells: impl Iterator<Item = &'a Column<f64>>, set: &Inliers, packed: &mut [f64]) {
+fn pack<'a, S: Simd>(
+    simd: S,
+    cells: impl Iterator<Item = &'a Cell<f64>>,
+    set: &Inliers,
+    packed: &mut [f64],
+) {
     let (lanes, mut filled) = (S::f64s::LEN, 0);
     for (cell, &bits) in cells.zip(&set.0) {
         if filled + BLOCK > packed.len() {
@@ -145,8 +173,10 @@ fn pack<'a, S: Simd>(simd: S, cells: impl Iterator<Item = &'a Column<f64>>, set:
         }
         for start in (0..BLOCK).step_by(lanes) {
             let bits = u64::from(bits >> start) & ((1 << lanes) - 1);
-            let values = S::f64s::from_slice(simd, &cell.0[start..][..lanes]);
-            values.compress(S::mask64s::from_bitmask(simd, bits)).store_slice(&mut packed[filled..][..lanes]);
+            let values = S::f64s::from_slice(simd, &cell[start..][..lanes]);
+            values
+                .compress(S::mask64s::from_bitmask(simd, bits))
+                .store_slice(&mut packed[filled..][..lanes]);
             filled += bits.count_ones() as usize;
         }
     }
@@ -156,14 +186,14 @@ fn pack<'a, S: Simd>(simd: S, cells: impl Iterator<Item = &'a Column<f64>>, set:
 #[derive(Clone, Copy)]
 pub struct Row<'a, V: Lanes> {
     pub token: V::Token,
-    pub block: &'a [Column<V::Scalar>],
+    pub block: &'a [Cell<V::Scalar>],
     pub lane: usize,
 }
 
 impl<V: Lanes> Row<'_, V> {
     #[inline(always)]
     pub fn at(self, column: usize) -> V {
-        V::load(self.token, &self.block[column].0[self.lane..])
+        V::load(self.token, &self.block[column][self.lane..])
     }
 
     #[inline(always)]

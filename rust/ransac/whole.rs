@@ -11,7 +11,7 @@ use super::kernels::Kernels;
 use super::refine::{Cost, Descent, Loss};
 use super::sampling::{Sampler, shuffled};
 use super::search::Attempt;
-use super::table::{BLOCK, Column, Table};
+use super::table::{BLOCK, Table};
 use crate::rng::Rng;
 use crate::{Result, Runtime, ensure};
 
@@ -57,7 +57,7 @@ impl<'a> Whole<'a> {
     /// Calls `visit` with each tile of the rows and its place among them. It checks the values on the way,
     /// which spares large data a trip from memory.
     fn tiles(&self, rows: Range<usize>, mut visit: impl FnMut(&Table, Range<usize>)) -> Result<()> {
-        let mut tile = Table::empty(0, self.data.columns());
+        let mut tile = Table::empty(TILE.min(rows.len()), self.data.columns());
         for start in rows.clone().step_by(TILE) {
             let end = (start + TILE).min(rows.end);
             self.data.check(start..end)?;
@@ -149,11 +149,11 @@ pub fn residuals(
     let (normalised, scale) = (whole.kernels.moved(parameters, &whole.frame), whole.scale());
     let mut distances = vec![0.0; data.rows];
     runtime.for_each(whole.tasks().zip(distances.chunks_mut(TASK)), whole.task_cost(), |(rows, distances)| {
-        let mut squares = [Column([0.0; BLOCK]); TILE / BLOCK];
+        let mut squares = [[0.0; BLOCK]; TILE / BLOCK];
         whole.tiles(rows, |tile, place| {
             whole.kernels.squares(&normalised, tile, &mut squares);
             crate::dispatch!(_ => for (distances, squares) in distances[place].chunks_mut(BLOCK).zip(&squares) {
-                let block = squares.0.map(|square| distance(square, scale));
+                let block = squares.map(|square| distance(square, scale));
                 distances.copy_from_slice(&block[..distances.len()]);
             });
         })

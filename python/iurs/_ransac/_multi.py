@@ -15,7 +15,7 @@ from ._custom import Custom
 from ._model import Data, Model
 from ._results import RansacResult, Structures
 from ._search import Settings, or_none, ranks, search, settings
-from ._session import Session, as_rows, count_rows, each
+from ._session import Session, as_rows, count_rows, take
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -114,12 +114,10 @@ class _Scene(Generic[P]):
         return result if result and result.n_inliers >= self.least else None
 
     def residuals(self, parameters: P, rows: NDArray[np.intp] | None = None) -> Floats:
-        data = self.data if rows is None else self._take(rows)
+        data = self.data if rows is None else take(self.data, rows)
         if not isinstance(self.model, Custom):
             return self.model.residuals(data, parameters)
-        session = Session(data, self.model, None)
-        verdicts = session.judge(session.group(parameters), [0], None).ravel()
-        return np.abs(verdicts) if session.has_residuals else np.where(verdicts, 0.0, np.inf)
+        return Session(data, self.model, None).distances(parameters)
 
     def settle(self, models: list[P]) -> tuple[list[P], NDArray[np.intp]]:
         """Trade rows between the models, since an early one has taken rows of later ones."""
@@ -145,11 +143,8 @@ class _Scene(Generic[P]):
             np.fmin(nearest, residuals, out=nearest)
         return labels
 
-    def _take(self, rows: NDArray[np.intp]) -> Any:
-        return each(self.data, lambda array: array.take(rows, 0))
-
     def _search(self, rows: NDArray[np.intp], plan: Settings) -> RansacResult[P] | None:
         quality = None if self.quality is None else self.quality[rows]
-        arguments = self._take(rows), self.model, plan, quality, self.is_valid, self.n_jobs, None
+        arguments = take(self.data, rows), self.model, plan, quality, self.is_valid, self.n_jobs, None
         found = or_none(search, *arguments)
         return found[0] if found else None

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._arguments import floats
+from .._arguments import Floats, floats
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from numpy.typing import ArrayLike, NDArray
 
     from ._custom import Custom
 
@@ -36,52 +36,59 @@ def as_rows(data: Any) -> Any:
     return data
 
 
+def take(data: Any, rows: ArrayLike) -> Any:
+    return each(data, lambda array: array.take(rows, 0))
+
+
 def count_rows(data: Any) -> int:
     return len(data[0] if isinstance(data, tuple) else data)
 
 
 class Session:
-    """A *group* is what one call of ``fit`` returned: one model, or a stack if vectorized."""
+    """The core calls ``fit`` and ``judge`` itself, and the methods for all that is not its job.
+
+    A *group* is what one call of ``fit`` returned: one model, or a stack if vectorized.
+    """
 
     def __init__(self, data: Any, model: Custom, is_valid: Callable[[Any], object] | None) -> None:
         self.data = as_rows(data)
         self.rows = count_rows(self.data)
-        self.model = model
         self.sample_size = model.sample_size
         self.vectorized = model.vectorized
         self.has_residuals = model.residuals is not None
         self.has_refit = model.refit is not None
-        self._judge: Any = model.residuals or model.inliers
+        self.fit = model.fit
+        self.judge: Any = model.residuals or model.inliers
+        self._refit: Any = model.refit
         self._is_valid = is_valid
         self._shuffled: Any = None
 
-    def take(self, rows: NDArray[np.intp]) -> Any:
-        if isinstance(self.data, tuple):
-            return each(self.data, lambda array: array.take(rows, 0))
-        return self.data.take(rows, 0)
+    def samples(self, rows: NDArray[np.intp]) -> Any:
+        """An iterable of the samples whose rows lie one after another."""
+        samples = take(self.data, rows.reshape(-1, self.sample_size))
+        return zip(*samples) if isinstance(samples, tuple) else samples
 
-    def fit(self, rows: NDArray[np.intp]) -> tuple[Any, list[bool]]:
-        """The group for these samples, and which of its models exist."""
-        if not self.vectorized:
-            parameters = self.model.fit(self.take(rows))
-            return parameters, [parameters is not None]
-        samples = rows.reshape(-1, self.sample_size)
-        stack = each(self.model.fit(self.take(samples)), np.asarray)
-        exists = np.ones(len(samples), bool)
+    def stack(self, rows: NDArray[np.intp]) -> tuple[Any, list[bool]]:
+        """A vectorized model's group for these samples, and which of its models exist."""
+        rows = rows.reshape(-1, self.sample_size)
+        stack = each(self.fit(take(self.data, rows)), np.asarray)
+        exists = np.ones(len(rows), bool)
         for part in stack if isinstance(stack, tuple) else (stack,):
             if part.shape[:1] != exists.shape:
                 raise ValueError(
-                    f"fit returned shape {part.shape} for {len(samples)} samples; "
+                    f"fit returned shape {part.shape} for {len(rows)} samples; "
                     "with vectorized=True, stack the parameters along the first axis"
                 )
             if part.dtype.kind in "fc":
-                exists &= np.isfinite(part).reshape(len(samples), -1).all(axis=1)
+                exists &= np.isfinite(part).reshape(len(rows), -1).all(axis=1)
         return stack, exists.tolist()
 
-    def refit(self, rows: NDArray[np.intp]) -> tuple[Any, list[bool]]:
-        assert self.model.refit
-        parameters = self.model.refit(self.take(rows))
-        return (None, [False]) if parameters is None else (self.group(parameters), [True])
+    def some(self, stack: Any, places: list[int]) -> Any:
+        return take(stack, places)
+
+    def refit(self, rows: NDArray[np.intp]) -> Any:
+        parameters = self._refit(take(self.data, rows))
+        return None if parameters is None else self.group(parameters)
 
     def group(self, parameters: Any) -> Any:
         """The group of one model."""
@@ -95,34 +102,33 @@ class Session:
         return self._is_valid is None or self._is_valid(self.member(group, place))
 
     def shuffle(self, order: NDArray[np.intp]) -> None:
-        self._shuffled = self.take(order)
+        self._shuffled = take(self.data, order)
 
-    def judge(self, group: Any, places: list[int], part: tuple[int, int] | None) -> NDArray[Any]:
-        """The residuals, or the flags as bytes, of a part of the shuffled rows or of all rows."""
-        data, rows = self.data, self.rows
-        if part:
-            start, stop = part
-            data, rows = each(self._shuffled, lambda array: array[start:stop]), stop - start
-        shape: tuple[int, ...] = (rows,)
-        if self.vectorized:
-            group, shape = each(group, lambda stack: stack[places]), (len(places), rows)
-        verdicts = self._judge(data, group)
-        if self.has_residuals:
-            name, verdicts = "residuals", np.asarray(verdicts)
-            if verdicts.dtype.kind == "b":
-                raise TypeError("residuals returned booleans; pass that function as inliers")
-            verdicts = floats(verdicts, "the result of residuals")
-        else:
-            name, verdicts = "inliers", np.ascontiguousarray(verdicts)
-            if verdicts.dtype.kind != "b":
-                raise TypeError(
-                    f"inliers returned dtype {verdicts.dtype}; return a boolean for each row, "
-                    "or pass a function of distances as residuals"
-                )
-            verdicts = verdicts.view(np.uint8)
-        if verdicts.shape != shape and verdicts.shape != (*shape, 1):
+    def part(self, start: int, stop: int) -> Any:
+        """Some of the shuffled rows."""
+        if isinstance(self._shuffled, tuple):
+            return tuple(array[start:stop] for array in self._shuffled)
+        return self._shuffled[start:stop]
+
+    def verdicts(self, answer: Any, shape: Sequence[int]) -> NDArray[Any]:
+        """What ``judge`` returned, as contiguous booleans or floats of this shape."""
+        array, name = np.asarray(answer), "residuals" if self.has_residuals else "inliers"
+        if self.has_residuals == (array.dtype.kind == "b"):
+            raise TypeError(
+                f"{name} returned dtype {array.dtype}; a function of booleans goes in as inliers, "
+                "and one of distances as residuals"
+            )
+        if array.shape not in ((*shape,), (*shape, 1)):
             raise ValueError(
-                f"{name} returned shape {verdicts.shape}, not {shape}; "
+                f"{name} returned shape {array.shape}, not {tuple(shape)}; "
                 "return one value for each row of the data that it is given"
             )
-        return verdicts  # type: ignore[no-any-return]
+        if self.has_residuals:
+            return floats(answer, "the result of residuals")
+        return np.ascontiguousarray(array)
+
+    def distances(self, parameters: Any) -> Floats:
+        """The residuals of one model. Under an ``inliers`` callback they are 0 or infinite."""
+        shape = (1, self.rows) if self.vectorized else (self.rows,)
+        verdicts = self.verdicts(self.judge(self.data, self.group(parameters)), shape).ravel()
+        return np.abs(verdicts) if self.has_residuals else np.where(verdicts, 0.0, np.inf)

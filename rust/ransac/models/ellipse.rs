@@ -99,7 +99,8 @@ impl Geometry for Ellipse {
     fn improve(&self, model: &[f64], gram: &Gram, fraction: f64) -> Option<Parameters> {
         let (step, [x, y, a, b, cosine, sine]) = (gram.step(fraction)?, part(model, 0));
         let outwards = |[u, v]: [f64; 2]| [cosine * u - sine * v, sine * u + cosine * v];
-        let (axes, major) = symmetric_eigen((a + step[2]).max(0.2 * a), (b + step[3]).max(0.2 * b), step[4]);
+        let (axes, major) =
+            symmetric_eigen((a + step[2]).max(0.2 * a), (b + step[3]).max(0.2 * b), step[4]);
         let centre = plus_scaled([x, y], 1.0, outwards([step[0], step[1]]));
         Some([centre, [axes[0], axes[1].max(0.2 * b).min(axes[0])], unit(outwards(major))].concat())
     }

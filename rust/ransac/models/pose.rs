@@ -121,11 +121,8 @@ impl Geometry for AbsolutePose {
         let step = gram.step(fraction)?;
         let rotation = rotated(rows(part(model, 0)), part(&step, 0));
         Some(
-            [
-                &entries(rotation)[..],
-                &plus_scaled::<f64, 3>(part(model, 9), 1.0, part(&step, 3)),
-            ]
-            .concat(),
+            [&entries(rotation)[..], &plus_scaled::<f64, 3>(part(model, 9), 1.0, part(&step, 3))]
+                .concat(),
         )
     }
 

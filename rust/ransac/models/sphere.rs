@@ -45,12 +45,7 @@ impl RadiusRange {
     }
 
     /// The step of a model whose last unknown is `radius`, and the new radius.
-    pub(super) fn step(
-        self,
-        radius: f64,
-        gram: &Gram,
-        fraction: f64,
-    ) -> Option<(Vec<f64>, f64)> {
+    pub(super) fn step(self, radius: f64, gram: &Gram, fraction: f64) -> Option<(Vec<f64>, f64)> {
         let step = gram.bounded_step(fraction, self.low - radius, self.high - radius)?;
         let radius = self.clamp(radius + step[step.len() - 1]);
         Some((step, radius))
