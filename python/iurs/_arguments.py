@@ -89,6 +89,8 @@ def jobs(n_jobs: int | None) -> int | None:
 
 def seed(random_state: Seed) -> int:
     """A 64-bit seed. A generator is advanced; None takes fresh entropy."""
+    if type(random_state) is int and 0 <= random_state < 2**64:
+        return random_state
     if random_state is None:
         return int.from_bytes(os.urandom(8))
     if isinstance(random_state, int | np.integer):

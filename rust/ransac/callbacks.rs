@@ -82,8 +82,7 @@ pub fn ransac_callbacks<C: Callbacks>(
     };
     let outcome =
         Search::new(&problem, sampler, sample_size, options, runtime).conclude(|best| {
-            let mut inliers = vec![false; rows];
-            best.support.inliers.unpack(&mut inliers);
+            let inliers = (0..rows as u32).map(|row| best.support.inliers.contains(row)).collect();
             Ok(Attempt { model: best.model.clone(), inliers, count: best.support.count })
         })?;
     let caveat = (problem.misfit.into_inner() && !traits.has_residuals).then_some(

@@ -18,25 +18,6 @@ impl Inliers {
         Self(inliers)
     }
 
-    /// Writes a flag for each row.
-    pub fn unpack(&self, flags: &mut [bool]) {
-        const BYTES: [[bool; 8]; 256] = {
-            let (mut bytes, mut k) = ([[false; 8]; 256], 0);
-            while k < 8 * 256 {
-                bytes[k / 8][k % 8] = (k / 8) >> (k % 8) & 1 == 1;
-                k += 1;
-            }
-            bytes
-        };
-        let mut bytes =
-            self.0.iter().flat_map(|bits| bits.to_le_bytes()).map(|byte| &BYTES[usize::from(byte)]);
-        let (whole, rest) = flags.as_chunks_mut();
-        whole.iter_mut().zip(&mut bytes).for_each(|(flags, byte)| *flags = *byte);
-        if let Some(byte) = bytes.next() {
-            rest.copy_from_slice(&byte[..rest.len()]);
-        }
-    }
-
     pub fn contains(&self, row: u32) -> bool {
         self.0[row as usize / BLOCK] >> (row as usize % BLOCK) & 1 == 1
     }

@@ -32,8 +32,6 @@ pub trait Kernels: Send + Sync {
     fn support(&self, model: &[f64], table: &Table, reach: f64) -> Support;
     /// The squared residual of each row, padding included.
     fn squares(&self, model: &[f64], table: &Table, squares: &mut [Cell<f64>]);
-    /// The rows whose squared residual is at most `limit`.
-    fn within(&self, model: &[f64], table: &Table, limit: f64) -> Inliers;
     /// Adds the weighted terms of the rows to `sums`.
     fn accumulate(&self, model: &[f64], table: &Table, loss: Loss, sums: &mut Accumulator) -> Cost;
 
@@ -75,26 +73,14 @@ impl<G: Geometry> Kernels for G {
 
     fn squares(&self, model: &[f64], table: &Table, squares: &mut [Cell<f64>]) {
         dispatch!(simd => {
-            let model = Broadcast::<Doubles<_>> { token: simd, values: model };
-            for (block, squares) in blocks(self, table).zip(squares) {
-                for row in vectors::<Doubles<_>>(simd, block) {
-                    self.error(model, row).value().store(&mut squares[row.lane..]);
-                }
-            }
-        });
-    }
-
-    fn within(&self, model: &[f64], table: &Table, limit: f64) -> Inliers {
-        let mut inliers = vec![0; table.rows.div_ceil(BLOCK)];
-        dispatch!(simd => {
-            let (model, limit) = (Broadcast::<Doubles<_>> { token: simd, values: model }, Doubles::splat(simd, limit));
-            for (block, bits) in blocks(self, table).zip(&mut inliers) {
+            let (geometry, stack) = (&self.clone(), &mut [0.0; 24]);
+            let model = broadcast(simd, geometry, model, stack);
+            for (block, squares) in blocks(geometry, table).zip(squares) {
                 for row in vectors(simd, block) {
-                    *bits |= bits_of(row, self.error(model, row).value().at_most(limit));
+                    geometry.error(model, row).value().store(&mut squares[row.lane..]);
                 }
             }
         });
-        Inliers(inliers)
     }
 
     fn accumulate(&self, model: &[f64], table: &Table, loss: Loss, sums: &mut Accumulator) -> Cost {
@@ -124,6 +110,23 @@ impl<G: Geometry> Kernels for G {
 
 fn is_finite(model: &[f64]) -> bool {
     model.iter().all(|value| value.is_finite())
+}
+
+/// With the parameters copied to the stack, the compiler sees that no store can change them, and
+/// keeps them and all that follows from them in registers.
+#[inline(always)]
+fn broadcast<'a, S: Simd>(
+    simd: S,
+    geometry: &impl Geometry,
+    model: &'a [f64],
+    stack: &'a mut [f64],
+) -> Broadcast<'a, Doubles<S>> {
+    let size = Geometry::layout(geometry).parameters;
+    let Some(values) = stack.get_mut(..size) else {
+        return Broadcast { token: simd, values: model };
+    };
+    values.copy_from_slice(&model[..size]);
+    Broadcast { token: simd, values }
 }
 
 /// The model's own column count is a constant, which removes the bounds checks.
@@ -244,7 +247,8 @@ fn support<S: Simd, G: Geometry>(
     table: &Table,
     reach: f64,
 ) -> Support {
-    let model = Broadcast::<Doubles<_>> { token: simd, values: model };
+    let (geometry, stack) = (&geometry.clone(), &mut [0.0; 24]);
+    let model = broadcast(simd, geometry, model, stack);
     let (limit, reach) = (reach * reach, Doubles::splat(simd, reach));
     let mut inliers = Inliers(vec![0; table.rows.div_ceil(BLOCK)]);
     let mut squares = reach.constant(0.0);
@@ -270,7 +274,8 @@ fn accumulate<S: Simd, G: Geometry>(
     loss: Loss,
     sums: &mut Accumulator,
 ) -> Cost {
-    let model = Broadcast::<Doubles<_>> { token: simd, values: model };
+    let (geometry, stack) = (&geometry.clone(), &mut [0.0; 24]);
+    let model = broadcast(simd, geometry, model, stack);
     let (columns, stride) = (columns(geometry), Accumulator::stride(geometry.layout().terms.1));
     let per_block = geometry.layout().terms.0 * stride;
     let cut = Doubles::splat(simd, loss.cut);

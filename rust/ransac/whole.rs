@@ -13,7 +13,7 @@ use super::sampling::{Sampler, shuffled};
 use super::search::Attempt;
 use super::table::{BLOCK, Table};
 use crate::rng::Rng;
-use crate::{Result, Runtime, ensure};
+use crate::{Result, Runtime, dispatch, ensure};
 
 /// Rows to a task, and to a tile that stays in the first-level cache.
 const TASK: usize = 32_768;
@@ -70,6 +70,20 @@ impl<'a> Whole<'a> {
         Ok(())
     }
 
+    /// [`Self::tiles`] with the squared residuals in place of the rows.
+    fn squares(
+        &self,
+        model: &[f64],
+        rows: Range<usize>,
+        mut visit: impl FnMut(&[f64], Range<usize>),
+    ) -> Result<()> {
+        let mut squares = [[0.0; BLOCK]; TILE / BLOCK];
+        self.tiles(rows, |tile, place| {
+            self.kernels.squares(model, tile, &mut squares);
+            visit(squares.as_flattened(), place);
+        })
+    }
+
     pub fn score(&self, model: &[f64], threshold: f64) -> Result<f64> {
         let scores = self.runtime.map(self.tasks(), self.task_cost(), |rows| {
             let mut score = 0.0;
@@ -112,10 +126,12 @@ impl<'a> Whole<'a> {
             self.task_cost(),
             |(rows, flags)| {
                 let mut count = 0;
-                self.tiles(rows, |tile, place| {
-                    let within = self.kernels.within(&normalised, tile, limit);
-                    within.unpack(&mut flags[place]);
-                    count += within.count();
+                self.squares(&normalised, rows, |squares, place| {
+                    let pairs = flags[place].iter_mut().zip(squares);
+                    count += dispatch!(_ => pairs.fold(0, |count, (flag, &square)| {
+                        *flag = square <= limit;
+                        count + usize::from(*flag)
+                    }));
                 })?;
                 Ok(count)
             },
@@ -148,16 +164,16 @@ pub fn residuals(
     let whole = Whole::new(data, model, runtime)?;
     let (normalised, scale) = (whole.kernels.moved(parameters, &whole.frame), whole.scale());
     let mut distances = vec![0.0; data.rows];
-    runtime.for_each(whole.tasks().zip(distances.chunks_mut(TASK)), whole.task_cost(), |(rows, distances)| {
-        let mut squares = [[0.0; BLOCK]; TILE / BLOCK];
-        whole.tiles(rows, |tile, place| {
-            whole.kernels.squares(&normalised, tile, &mut squares);
-            crate::dispatch!(_ => for (distances, squares) in distances[place].chunks_mut(BLOCK).zip(&squares) {
-                let block = squares.map(|square| distance(square, scale));
-                distances.copy_from_slice(&block[..distances.len()]);
-            });
-        })
-    })?;
+    runtime.for_each(
+        whole.tasks().zip(distances.chunks_mut(TASK)),
+        whole.task_cost(),
+        |(rows, distances)| {
+            whole.squares(&normalised, rows, |squares, place| {
+                let pairs = distances[place].iter_mut().zip(squares);
+                dispatch!(_ => pairs.for_each(|(to, &square)| *to = distance(square, scale)));
+            })
+        },
+    )?;
     Ok(distances.into())
 }
 

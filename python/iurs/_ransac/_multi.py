@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from .._arguments import Floats, Seed, integer, jobs
+from .._arguments import Floats, Seed, integer
 from .._errors import ConvergenceWarning, warn
 from .._progress import progress
 from ._custom import Custom
@@ -60,7 +60,7 @@ def ransac_multi(
     if isinstance(model, Custom) and max_models is None and min_inliers is None:
         raise ValueError("a Custom model has no test of chance; give max_models or min_inliers")
     limit = math.inf if max_models is None else integer(max_models, "max_models", 1)
-    scene = _Scene(data, model, plan, ranks(quality), is_valid, jobs(n_jobs))
+    scene = _Scene(data, model, plan, ranks(quality), is_valid, n_jobs)
 
     found: list[RansacResult[P]] = []
     left = np.arange(scene.rows)

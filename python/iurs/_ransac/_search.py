@@ -72,8 +72,11 @@ def ransac(
     plan = settings(
         model, threshold, confidence, max_trials, inlier_ratio, min_inliers, random_state
     )
-    with progress(verbose, "RANSAC", "inliers") as report:
-        result, doubts = search(data, model, plan, quality, is_valid, jobs(n_jobs), report)
+    if verbose:
+        with progress(verbose, "RANSAC", "inliers") as report:
+            result, doubts = search(data, model, plan, quality, is_valid, n_jobs, report)
+    else:  # the context alone would add a twentieth to a small fit
+        result, doubts = search(data, model, plan, quality, is_valid, n_jobs, None)
     for doubt in doubts:
         warn(*doubt)
     return result
@@ -220,7 +223,7 @@ def search(
         return _conclude(found, lambda best: session.member(*best), model, session.rows, plan)
     arrays, unpack = model._arrays(data), model._unpack
     check = None if is_valid is None else lambda values: is_valid(unpack(values))
-    outcome = core.search(model._spec(), arrays, plan, ranks(quality), check, n_jobs, report)
+    outcome = core.search(model._spec(), arrays, plan, ranks(quality), check, jobs(n_jobs), report)
     return _conclude(outcome, unpack, model, len(arrays[0]), plan)
 
 
