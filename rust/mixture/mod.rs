@@ -27,7 +27,7 @@ pub use fit::{Candidate, Counts, Criterion, Fit, Options, fit, score};
 pub use floor::Floor;
 pub use maximize::{Fixed, absorb};
 pub use model::{Covariance, Mixture};
-pub use pass::{Statistics, Wanted, impute, labels, log_densities, responsibilities};
+pub use pass::{Statistics, Wanted, draw, impute, labels, log_densities, responsibilities};
 pub use rows::{Rows, Source, Table};
 pub use sample::Sample;
 pub use start::{Given, Method};

@@ -85,7 +85,7 @@ pub struct Mixture {
 }
 
 impl Mixture {
-    /// `whiteners` has a row for each covariance: `W` row by row, or its diagonal.
+    /// `whiteners` has a row for each covariance: any `W` with `WᵀW = Σ⁻¹`, or its diagonal.
     pub fn new(
         covariance: Covariance,
         weights: ArrayView1<f64>,
@@ -99,9 +99,15 @@ impl Mixture {
                 && whiteners.dim() == (covariance.groups(count), covariance.entries(dim)),
             "the weights and covariances do not belong to {count} means of {dim} columns"
         );
-        let flat = |array: ArrayView2<f64>| array.iter().copied().collect();
+        let flat = |array: ArrayView2<f64>| array.flatten().to_vec();
         let (means, whiteners) = (flat(means), flat(whiteners));
-        let mixture = Self { covariance, dim, weights: weights.to_vec(), means, whiteners };
+        let mut mixture = Self { covariance, dim, weights: weights.to_vec(), means, whiteners };
+        if !covariance.is_diagonal() {
+            mixture
+                .whiteners
+                .chunks_exact_mut(dim * dim)
+                .for_each(|it| triangle::triangulate(it, dim));
+        }
         ensure!(
             mixture.is_valid(),
             "the mixture needs finite parameters, weights of at least 0 and positive covariances"
@@ -261,7 +267,9 @@ impl Mixture {
 
     pub(super) fn is_valid(&self) -> bool {
         let positive = |group| (0..self.dim).all(|column| self.deviation(group, column) > 0.0);
-        let bounded = |values: &[f64], limit: f64| values.iter().all(|value| value.abs() <= limit);
+        let bounded = |values: &[f64], limit: f64| {
+            values.iter().fold(true, |all, value| all & (value.abs() <= limit))
+        };
         self.weights.iter().all(|weight| (0.0..=2.0).contains(weight))
             && self.weights.iter().any(|weight| *weight > 0.0)
             && bounded(&self.means, 1e151)

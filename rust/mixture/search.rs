@@ -46,12 +46,12 @@ impl<'a> Problem<'a> {
         survey.check()?;
         let (covariance, dim) = (options.covariance, survey.columns.len());
         let size = match &options.given {
-            Some(given) if given.is_whole() => (4 * dim).max(512),
+            Some(given) if given.is_whole() => glimpse_size(covariance, dim),
             _ => large_size(covariance, options.counts.largest(), dim),
         };
         let is_whole = survey.rows <= size as f64;
         let sample = source.sample(&survey, size, options.seed, runtime)?.distinct();
-        let glimpse = sample.thinned((4 * dim).max(1024), options.seed, runtime)?;
+        let glimpse = sample.thinned(glimpse_size(covariance, dim), options.seed, runtime)?;
         let glimpse = glimpse.as_ref().unwrap_or(&sample);
         let judge = Judge::new(covariance, options.fixed, &survey, glimpse, runtime)?;
         let floor = options.added.map_or(judge.floor.clone(), |added| judge.floor.absolute(added));
@@ -251,14 +251,22 @@ fn insert(optima: &mut Vec<Solution>, solution: Solution) {
     optima.truncate(2 * FINALISTS);
 }
 
-/// The rows on which starts are compared.
+/// The rows on which starts are compared. Their values come to at most about 32 MiB, or to a few
+/// dozen times the size of the mixture.
 fn small_size(covariance: Covariance, count: usize, dim: usize) -> usize {
-    let each = if covariance == Covariance::Full { 100 + 10 * dim } else { 100 + 3 * dim };
-    (count * each + 10 * dim).max(2048)
+    let for_means = (count * (100 + 3 * dim)).max(2048).min((1 << 22) / dim).max(30 * count);
+    let for_matrices =
+        if covariance.is_diagonal() { 0 } else { 7 * dim * covariance.groups(count) };
+    for_means + for_matrices
 }
 
 /// The most rows that are ever held: 8 MiB of them, unless the small sample needs more.
 fn large_size(covariance: Covariance, count: usize, dim: usize) -> usize {
     let small = small_size(covariance, count, dim);
     (8 * small).min((1 << 20) / (dim + 1)).max(small)
+}
+
+/// The rows that show the spacing of each column, and which columns follow from others.
+fn glimpse_size(covariance: Covariance, dim: usize) -> usize {
+    if covariance.is_diagonal() { ((1 << 17) / dim).clamp(64, 1024) } else { (2 * dim).max(1024) }
 }

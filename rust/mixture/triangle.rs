@@ -57,6 +57,27 @@ pub fn cholesky(matrix: &[f64], dim: usize, pivot: &mut dyn FnMut(usize, f64) ->
     transposed(&upper, dim)
 }
 
+/// Makes any square matrix lower triangular, by rotations of its rows. Its `gram` stays the same.
+pub fn triangulate(matrix: &mut [f64], dim: usize) {
+    let above = matrix.chunks_exact(dim).enumerate().map(|(i, line)| &line[i + 1..]);
+    if above.fold(true, |all, line| line.iter().fold(all, |all, entry| all & (*entry == 0.0))) {
+        return;
+    }
+    for j in (0..dim).rev() {
+        let (before, rest) = matrix.split_at_mut(j * dim);
+        let pivot = &mut rest[..=j];
+        for line in before.chunks_exact_mut(dim).filter(|line| line[j] != 0.0) {
+            let (sine, cosine) = line[j].atan2(pivot[j]).sin_cos();
+            for (a, b) in pivot.iter_mut().zip(&mut *line) {
+                (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
+            }
+            line[j] = 0.0;
+        }
+        let sign = pivot[j].signum();
+        pivot.iter_mut().for_each(|entry| *entry *= sign);
+    }
+}
+
 /// `a b`.
 pub fn product(a: &[f64], b: &[f64], dim: usize) -> Vec<f64> {
     let mut result = vec![0.0; dim * dim];

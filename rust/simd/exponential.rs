@@ -48,8 +48,13 @@ pub fn log2<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     polynomial(simd, &SERIES, s * s).mul_add(s, exponent)
 }
 
+/// The polynomial with these coefficients, lowest power first.
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(simd: S, coefficients: &[f64; N], x: S::f64s) -> S::f64s {
+pub fn polynomial<S: Simd, const N: usize>(
+    simd: S,
+    coefficients: &[f64; N],
+    x: S::f64s,
+) -> S::f64s {
     let mut sum = S::f64s::splat(simd, coefficients[N - 1]);
     for power in (0..N - 1).rev() {
         sum = sum.mul_add(x, coefficients[power]);

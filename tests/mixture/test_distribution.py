@@ -42,6 +42,14 @@ def test_samples_have_the_mixtures_moments(model):
     assert not np.array_equal(model.sample(9)[0], model.sample(9, random_state=1)[0])
 
 
+def test_samples_are_normal_and_independent(simd_level):
+    X, _ = from_parameters([1], [[0, 0]], [1.0], random_state=0).sample(200_001)
+    assert stats.kstest(X.ravel(), "norm").pvalue > 0.01
+    for lag in (1, 2, 4, 8, 4096):
+        assert stats.kstest(X[: -lag : 2 * lag, 0] ** 2 + X[lag :: 2 * lag, 0] ** 2, "chi2", (2,)).pvalue > 1e-3
+    assert len(np.unique(X)) == X.size
+
+
 def test_the_level_holds_its_share_of_the_mass(model):
     densities = np.exp(model.score_samples(model.sample(400_000)[0]))
     levels = model.density_level([0.5, 0.95])

@@ -41,7 +41,7 @@ class Distribution(Estimator):
         self.means_: Floats = means
         self.covariances_: Floats = covariances
         self.precisions_: Floats = precisions
-        self.precisions_cholesky_ = lower.swapaxes(-1, -2).copy() if has_matrices(kind) else lower
+        self.precisions_cholesky_ = lower.swapaxes(-1, -2) if has_matrices(kind) else lower
         self.n_components_, self.n_features_in_ = means.shape
 
     def _get_parameters(self) -> Parameters:
@@ -189,7 +189,7 @@ class Distribution(Estimator):
         parameters = self._get_parameters()
         size = integer(n_samples, "n_samples", 1, _MAX_SAMPLED_VALUES // parameters.means.shape[1])
         chosen = self.random_state if random_state is None else random_state
-        return _sampling.draw(parameters, size, seed(chosen))
+        return _sampling.draw(parameters, size, seed(chosen), jobs(self.n_jobs))
 
     def density_level(self, mass: ArrayLike = 0.95, *, log: bool = False) -> Any:
         """The density above which the share ``mass`` of the mixture lies, or one for each share.

@@ -354,7 +354,7 @@ def _is_one(counts: int | list[int]) -> bool:
 def _imagined(parameters: _parameters.Parameters, weight: float, seed: int) -> Reservoir:
     """Draws from a fitted mixture, in place of the rows that ``fit`` did not keep."""
     size = _stream.capacity(parameters.means.shape[1])
-    points, _ = _sampling.draw(parameters, size, seed)
+    points, _ = _sampling.draw(parameters, size, seed, 1)
     return Reservoir(((points, np.full(size, weight / size)),), size, weight, is_whole=False)
 
 

@@ -100,22 +100,15 @@ def whiteners(
 
 def from_attributes(covariance_type: str, weights: Any, means: Any, factors: Any) -> Parameters:
     """The mixture of ``weights_``, ``means_`` and ``precisions_cholesky_``, which users may set."""
-    means, factors = floats(means, "means_"), floats(factors, "precisions_cholesky_")
+    means, factors = floats(means, "means_"), np.asarray(factors, float)
     count, dim = means.shape
     if factors.shape != covariance_shape(covariance_type, count, dim):
         raise ValueError(
             f"covariance_type is {covariance_type!r}, but precisions_cholesky_ has shape "
             f"{factors.shape}; fit the mixture again"
         )
-    if not has_matrices(covariance_type):
-        rows = flatten(factors, covariance_type, dim)
-    elif factors[..., np.tri(dim, k=-1, dtype=bool)].any():
-        precisions = factors @ factors.swapaxes(-1, -2)
-        rows = whiteners(
-            precisions, "precisions_cholesky_", covariance_type, count, dim, invert=False
-        )
-    else:
-        rows = flatten(factors.swapaxes(-1, -2), covariance_type, dim)
+    lower = factors.swapaxes(-1, -2) if has_matrices(covariance_type) else factors
+    rows = flatten(floats(lower, "precisions_cholesky_"), covariance_type, dim)
     return Parameters(covariance_type, floats(weights, "weights_"), means, rows)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._core import mixture as core
 from ._data import answer
 from ._parameters import Parameters, has_matrices
 
@@ -14,21 +15,12 @@ if TYPE_CHECKING:
 
     from .._arguments import Floats
 
-# Points are coloured in parts of about this many values, which stay in the cache.
-_PART = 2**15
 
-
-def draw(parameters: Parameters, size: int, seed: int) -> tuple[Floats, NDArray[np.int64]]:
+def draw(parameters: Parameters, size: int, seed: int, n_jobs: int | None) -> tuple[Floats, NDArray[np.int64]]:
     """Points grouped by component, and their components."""
-    generator = np.random.Generator(np.random.SFC64(seed))
-    counts = generator.multinomial(size, parameters.weights / parameters.weights.sum())
+    counts = np.random.default_rng(seed).multinomial(size, parameters.weights / parameters.weights.sum())
     points = np.empty((size, parameters.means.shape[1]))
-    step, stop = max(256, _PART // points.shape[1]), 0
-    for count, factor, mean in zip(counts.tolist(), _factors(parameters), parameters.means):
-        start, stop = stop, stop + count
-        for first in range(start, stop, step):
-            part = points[first : min(stop, first + step)]
-            part.T[:] = _coloured(generator.standard_normal(part.T.shape), factor, mean)
+    core.draw(parameters, counts.tolist(), seed, points, n_jobs)
     return points, np.repeat(np.arange(len(counts)), counts)
 
 

@@ -31,12 +31,15 @@ impl Packed {
     pub fn new(whitener: &[f64], dim: usize) -> Self {
         let mut blocks = Vec::with_capacity(dim * dim.div_ceil(BLOCK) / 2 + dim);
         for end in block_ends(dim) {
-            blocks.extend((0..end).map(|column| {
-                let row = |index: usize| (end + index).checked_sub(BLOCK);
-                std::array::from_fn(|index| {
-                    row(index).map_or(0.0, |row| whitener[row * dim + column])
-                })
-            }));
+            let first = blocks.len();
+            blocks.resize(first + end, [0.0; BLOCK]);
+            for row in end.saturating_sub(BLOCK)..end {
+                let line = whitener[row * dim..][..=row].iter();
+                blocks[first..]
+                    .iter_mut()
+                    .zip(line)
+                    .for_each(|(block, entry)| block[(row + BLOCK - end) % BLOCK] = *entry);
+            }
         }
         Self(blocks)
     }

@@ -3,12 +3,14 @@
 //! All work on a tile happens while it is in the cache. Nothing of size rows × components is kept.
 
 mod distances;
+mod draw;
 mod gaps;
 mod moments;
 mod posterior;
 mod predict;
 mod statistics;
 
+pub use draw::draw;
 pub use posterior::row_cost;
 pub use predict::{impute, labels, log_densities, responsibilities};
 pub use statistics::{Statistics, Wanted};

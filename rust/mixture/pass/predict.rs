@@ -7,7 +7,7 @@ use ndarray::{ArrayViewMut1, ArrayViewMut2};
 use super::posterior::{Density, Posterior};
 use crate::mixture::Mixture;
 use crate::mixture::rows::{Rows, Tile};
-use crate::mixture::strip::Strip;
+use crate::mixture::strip::{Strip, TILE};
 use crate::{Result, Runtime, dispatch, ensure};
 
 /// The natural logarithm of the density at each row, or at its observed part.
@@ -76,9 +76,22 @@ pub fn impute(
     })
 }
 
-fn write_rows(strips: &[Strip], out: &mut [f64]) {
-    for (row, line) in out.chunks_exact_mut(strips.len()).enumerate() {
-        line.iter_mut().zip(strips).for_each(|(out, strip)| *out = strip[row]);
+/// Writes the strips as the columns of `out`, a cache line of rows at a time.
+pub fn write_rows(strips: &[Strip], out: &mut [f64]) {
+    let width = strips.len();
+    for (first, rows) in (0..).step_by(8).zip(out.chunks_mut(8 * width)) {
+        for (column, strip) in strips.iter().enumerate() {
+            let values = &strip[first % TILE..][..8];
+            if rows.len() == 8 * width {
+                (0..8).for_each(|row| rows[row * width + column] = values[row]);
+            } else {
+                rows[column..]
+                    .iter_mut()
+                    .step_by(width)
+                    .zip(values)
+                    .for_each(|(out, value)| *out = *value);
+            }
+        }
     }
 }
 

@@ -122,6 +122,19 @@ fn matrices(py: Python<'_>, model: Mixture, n_jobs: Jobs) -> PyResult<(Matrix<'_
     Ok((covariances.into_pyarray(py), precisions.into_pyarray(py)))
 }
 
+#[pyfunction]
+fn draw(
+    py: Python<'_>,
+    model: Mixture,
+    counts: Vec<usize>,
+    seed: u64,
+    mut out: PyReadwriteArray2<f64>,
+    n_jobs: Jobs,
+) -> PyResult<()> {
+    let out = out.as_array_mut();
+    run(py, n_jobs, None, |runtime| mixture::draw(&model, &counts, seed, out, runtime))
+}
+
 /// Binds functions that write an answer for each row into `out`.
 macro_rules! answers {
     ($($name:ident: $out:ty),+) => {$(
@@ -148,6 +161,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sample, module)?)?;
     module.add_function(wrap_pyfunction!(statistics, module)?)?;
     module.add_function(wrap_pyfunction!(matrices, module)?)?;
+    module.add_function(wrap_pyfunction!(draw, module)?)?;
     module.add_function(wrap_pyfunction!(log_densities, module)?)?;
     module.add_function(wrap_pyfunction!(labels, module)?)?;
     module.add_function(wrap_pyfunction!(responsibilities, module)?)?;
