@@ -222,9 +222,7 @@ fn advance(
             check(dim, runtime)?;
             new.copy_from_slice(&triangle::product(&ratio, old, dim));
         }
-        for column in 0..dim {
-            to.widen(group, column, floor.reach(column).min(update.deviation(group, column)));
-        }
+        floor.enforce(new)?;
     }
     Ok(to)
 }
@@ -249,7 +247,7 @@ mod tests {
         };
         let (from, to, runtime) =
             (mixture(0.3, 0.0, 0.7), mixture(0.6, 2.0, 1.9), Runtime::serial());
-        let floor = Floor { marginal: vec![0.0; 2], conditional: vec![1e-9; 2], added: 0.0 };
+        let floor = Floor { marginal: vec![0.0; 2], directional: vec![1e-9; 2], added: 0.0 };
         let coordinates = difference(&from, &to, &runtime).unwrap();
         assert_eq!(coordinates.len(), scales(&from).len());
         let arrived = advance(&from, &coordinates, &to, &floor, &runtime).unwrap();

@@ -67,7 +67,10 @@ pub fn climb(
             false => Proposal { gain_left: 0.0, leap: None },
         };
         let stands_still = rules.accelerate && gain_left < STANDSTILL;
-        converged = (stands_still || last_gain.abs() < tolerance) && gain_left < tolerance;
+        // With nearly singular covariances the likelihood is noisier than the estimate.
+        let is_settled = rules.accelerate && !history.is_empty() && gain_left < 1e-4 * tolerance;
+        converged =
+            (stands_still || is_settled || last_gain.abs() < tolerance) && gain_left < tolerance;
         let is_hopeless = log_likelihood + HOPE * last_gain.max(gain_left) < rules.rival;
         is_last = converged || is_hopeless || history.len() + 1 == max_iterations;
 

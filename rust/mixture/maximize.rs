@@ -42,7 +42,7 @@ pub fn maximize(
             old.covariance.algebra_cost(old.dim),
             |(group, whitener)| {
                 if let Some(covariance) = covariance(old, statistics, group, fixed) {
-                    whitener.copy_from_slice(&floor.whiten(covariance, |_| ()));
+                    whitener.copy_from_slice(&floor.whiten(covariance)?);
                 }
                 Ok(())
             },
@@ -94,7 +94,7 @@ pub fn absorb(
     runtime: &Runtime,
 ) -> Result<(Mixture, f64)> {
     ensure!(
-        floor.marginal.len() == old.dim && floor.conditional.len() == old.dim,
+        floor.marginal.len() == old.dim && floor.directional.len() == old.dim,
         "the variance floor belongs to another mixture"
     );
     let mut statistics = source.statistics(old, Wanted::Moments, runtime)?;

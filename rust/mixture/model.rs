@@ -103,9 +103,9 @@ impl Mixture {
         let (means, whiteners) = (flat(means), flat(whiteners));
         let mut mixture = Self { covariance, dim, weights: weights.to_vec(), means, whiteners };
         if !covariance.is_diagonal() {
-            mixture
-                .whiteners
-                .chunks_exact_mut(dim * dim)
+            let matrices = mixture.whiteners.chunks_exact_mut(dim * dim);
+            matrices
+                .filter(|it| !triangle::is_lower(it, dim))
                 .for_each(|it| triangle::triangulate(it, dim));
         }
         ensure!(

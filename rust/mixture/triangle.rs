@@ -39,9 +39,8 @@ fn transposed(matrix: &[f64], dim: usize) -> Vec<f64> {
     result
 }
 
-/// `L` with `L Lᵀ = matrix`, of which the lower half is read. `pivot(column, value)` may raise each
-/// squared diagonal entry of `L`, which adds as much to the diagonal of `matrix`.
-pub fn cholesky(matrix: &[f64], dim: usize, pivot: &mut dyn FnMut(usize, f64) -> f64) -> Vec<f64> {
+/// `L` with `L Lᵀ = matrix`, of which the lower half is read, if that is positive definite.
+pub fn cholesky(matrix: &[f64], dim: usize) -> Option<Vec<f64>> {
     let mut upper = transposed(matrix, dim);
     dispatch!(_ => for j in 0..dim {
         let (done, rest) = upper.split_at_mut(j * dim);
@@ -49,32 +48,35 @@ pub fn cholesky(matrix: &[f64], dim: usize, pivot: &mut dyn FnMut(usize, f64) ->
         for above in done.chunks_exact(dim) {
             add_multiple(line, -above[j], &above[j..]);
         }
-        let root = pivot(j, line[0]).sqrt();
+        let root = line[0].sqrt();
         line.iter_mut().for_each(|entry| *entry /= root);
         line[0] = root;
         zeros.fill(0.0);
     });
-    transposed(&upper, dim)
+    upper.iter().step_by(dim + 1).all(|root| *root > 0.0).then(|| transposed(&upper, dim))
+}
+
+pub fn is_lower(matrix: &[f64], dim: usize) -> bool {
+    let mut above = matrix.chunks_exact(dim).enumerate().map(|(i, line)| &line[i + 1..]);
+    above.all(|line| line.iter().fold(true, |all, entry| all & (*entry == 0.0)))
 }
 
 /// Makes any square matrix lower triangular, by rotations of its rows. Its `gram` stays the same.
 pub fn triangulate(matrix: &mut [f64], dim: usize) {
-    let above = matrix.chunks_exact(dim).enumerate().map(|(i, line)| &line[i + 1..]);
-    if above.fold(true, |all, line| line.iter().fold(all, |all, entry| all & (*entry == 0.0))) {
-        return;
-    }
     for j in (0..dim).rev() {
         let (before, rest) = matrix.split_at_mut(j * dim);
         let pivot = &mut rest[..=j];
         for line in before.chunks_exact_mut(dim).filter(|line| line[j] != 0.0) {
-            let (sine, cosine) = line[j].atan2(pivot[j]).sin_cos();
+            let length = line[j].hypot(pivot[j]);
+            let (sine, cosine) = (line[j] / length, pivot[j] / length);
             for (a, b) in pivot.iter_mut().zip(&mut *line) {
                 (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
             }
             line[j] = 0.0;
         }
-        let sign = pivot[j].signum();
-        pivot.iter_mut().for_each(|entry| *entry *= sign);
+        if pivot[j] < 0.0 {
+            pivot.iter_mut().for_each(|entry| *entry = -*entry);
+        }
     }
 }
 
@@ -137,13 +139,19 @@ mod tests {
     #[test]
     fn the_factor_is_found_from_the_lower_half() {
         let matrix = [4.0, 99.0, 99.0, 2.0, 17.0, 99.0, -6.0, 5.0, 13.25];
-        assert_eq!(cholesky(&matrix, 3, &mut |_, pivot| pivot), FACTOR);
+        assert_eq!(cholesky(&matrix, 3).unwrap(), FACTOR);
     }
 
     #[test]
-    fn a_singular_matrix_takes_the_raised_pivot() {
-        let factor = cholesky(&[1.0, 1.0, 1.0, 1.0], 2, &mut |_, pivot| pivot.max(0.25));
-        assert_eq!(factor, [1.0, 0.0, 1.0, 0.5]);
+    fn a_singular_matrix_has_no_factor() {
+        assert_eq!(cholesky(&[1.0, 1.0, 1.0, 1.0], 2), None);
+    }
+
+    #[test]
+    fn rotations_keep_the_gram_matrix() {
+        let mut matrix = [0.0, 2.0, 0.0, -3.0, 0.0, 0.0, 0.0, 0.0, -1.0];
+        triangulate(&mut matrix, 3);
+        assert_eq!(matrix, [3.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0, 1.0]);
     }
 
     #[test]

@@ -89,10 +89,10 @@ def restore(mixture: Mixture, state: dict[str, Any]) -> Mixture:
 
 
 def _restored_stream(state: dict[str, Any], dim: int) -> Stream:
-    marginal, conditional, added = state["floor"]
+    marginal, directional, added = state["floor"]
     floor = (
         shaped(marginal, "floor", (dim,)).tolist(),
-        shaped(conditional, "floor", (dim,)).tolist(),
+        shaped(directional, "floor", (dim,)).tolist(),
         float(added),
     )
     reservoir = None

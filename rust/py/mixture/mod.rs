@@ -40,7 +40,7 @@ fn fit<'py>(
     result.set_item("empty", fit.empty)?;
     result.set_item("redundant", fit.redundant)?;
     result.set_item("candidates", candidates.collect::<Vec<_>>())?;
-    result.set_item("floor", (fit.floor.marginal, fit.floor.conditional, fit.floor.added))?;
+    result.set_item("floor", (fit.floor.marginal, fit.floor.directional, fit.floor.added))?;
     result.set_item("weight", fit.weight)?;
     Ok(result)
 }
@@ -55,7 +55,7 @@ fn absorb<'py>(
     floor: (Vec<f64>, Vec<f64>, f64),
     n_jobs: Jobs,
 ) -> PyResult<(Parameters<'py>, f64)> {
-    let floor = Floor { marginal: floor.0, conditional: floor.1, added: floor.2 };
+    let floor = Floor { marginal: floor.0, directional: floor.1, added: floor.2 };
     let (model, log_likelihood) = source.with(|source| {
         run(py, n_jobs, None, |runtime| {
             mixture::absorb(source, &model, seen, fixed, &floor, runtime)
