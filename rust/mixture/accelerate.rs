@@ -247,7 +247,7 @@ mod tests {
         };
         let (from, to, runtime) =
             (mixture(0.3, 0.0, 0.7), mixture(0.6, 2.0, 1.9), Runtime::serial());
-        let floor = Floor { marginal: vec![0.0; 2], directional: vec![1e-9; 2], added: 0.0 };
+        let floor = Floor { least: vec![1e-9; 2], added: 0.0 };
         let coordinates = difference(&from, &to, &runtime).unwrap();
         assert_eq!(coordinates.len(), scales(&from).len());
         let arrived = advance(&from, &coordinates, &to, &floor, &runtime).unwrap();

@@ -47,7 +47,7 @@ impl Judge {
         sample: &Sample,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let floor = Floor::relative(covariance, survey, sample)?;
+        let floor = Floor::new(covariance, None, survey, sample)?;
         let start = Mixture::around(covariance, survey.means(), &survey.scales());
         let statistics = sample.statistics(&start, Wanted::Moments, runtime)?;
         let overall = maximize(&start, &statistics, Fixed::default(), &floor, runtime)?;
@@ -143,5 +143,5 @@ fn raised(
     floor: &Floor,
 ) -> Result<Vec<bool>> {
     let covariance = covariance(mixture, statistics, group, fixed);
-    covariance.map_or(Ok(vec![false; mixture.dim]), |covariance| floor.holds(covariance))
+    covariance.map_or(Ok(vec![false; mixture.dim]), |covariance| floor.holds(&covariance))
 }

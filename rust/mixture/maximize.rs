@@ -1,6 +1,5 @@
 //! The M step: the mixture that explains some statistics best.
 
-use super::floor::level;
 use super::triangle::add_multiple;
 use super::{Covariance, Floor, Mixture, Source, Statistics, Wanted};
 use crate::{Result, Runtime, ensure};
@@ -78,7 +77,8 @@ pub fn covariance(
     }
     scatter.iter_mut().for_each(|entry| *entry /= total);
     if old.covariance == Covariance::Spherical {
-        level(&mut scatter);
+        let mean = scatter.iter().sum::<f64>() / old.dim as f64;
+        scatter.fill(mean);
     }
     (total > 0.0).then_some(scatter)
 }
@@ -93,10 +93,7 @@ pub fn absorb(
     floor: &Floor,
     runtime: &Runtime,
 ) -> Result<(Mixture, f64)> {
-    ensure!(
-        floor.marginal.len() == old.dim && floor.directional.len() == old.dim,
-        "the variance floor belongs to another mixture"
-    );
+    ensure!(floor.least.len() == old.dim, "the variance floor belongs to another mixture");
     let mut statistics = source.statistics(old, Wanted::Moments, runtime)?;
     let log_likelihood = statistics.log_likelihood();
     let mut covariances = old.covariances(runtime)?;

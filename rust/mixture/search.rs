@@ -54,7 +54,10 @@ impl<'a> Problem<'a> {
         let glimpse = sample.thinned(glimpse_size(covariance, dim), options.seed, runtime)?;
         let glimpse = glimpse.as_ref().unwrap_or(&sample);
         let judge = Judge::new(covariance, options.fixed, &survey, glimpse, runtime)?;
-        let floor = options.added.map_or(judge.floor.clone(), |added| judge.floor.absolute(added));
+        let floor = match options.added {
+            None => judge.floor.clone(),
+            added => Floor::new(covariance, added, &survey, glimpse)?,
+        };
         Ok(Self { source, options, runtime, survey, judge, floor, sample, is_whole })
     }
 

@@ -103,6 +103,26 @@ def test_a_precise_relation_to_a_stepped_column_is_kept():
     assert_allclose(fitted(X, 1).covariances_[0], np.cov(X.T, bias=True), atol=1e-12)
 
 
+def test_precise_lines_over_a_grid_keep_their_width():
+    x, noise = np.arange(400) // 4, np.random.default_rng(0).normal(0, 0.1, 400)
+    model = fitted(np.c_[x, np.tile([2, -2], 200) * (x - 50.5) + noise], 2)
+    assert_allclose(model.condition([0], [9]).covariances_, 0.01, rtol=0.25)
+
+
+@flaws_allowed
+@pytest.mark.parametrize("kind", COVARIANCE_TYPES)
+@pytest.mark.parametrize("accelerate", [False, True])
+def test_the_likelihood_never_falls_on_the_floor(kind, accelerate):
+    rng = np.random.default_rng(0)
+    dark = rng.exponential(0.5, (1500, 1)) + rng.normal(0, 0.1, (1500, 3))
+    pixels = np.r_[dark, clusters(2000, 3, 3) * 9 + 100].round().clip(0, 255)
+    for seed in range(4):
+        options = {"n_init": 1, "accelerate": accelerate, "tol": 1e-6, "random_state": seed}
+        model = fitted(pixels, 6, covariance_type=kind, **options)
+        assert np.diff(model.lower_bounds_).min() > -1e-10
+        assert np.linalg.eigvalsh(full_covariances(model)).min() > 1 / 12 - 1e-9
+
+
 @flaws_allowed
 @pytest.mark.parametrize("kind", COVARIANCE_TYPES)
 @pytest.mark.parametrize("reg_covar", [None, 0])

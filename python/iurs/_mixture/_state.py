@@ -89,12 +89,8 @@ def restore(mixture: Mixture, state: dict[str, Any]) -> Mixture:
 
 
 def _restored_stream(state: dict[str, Any], dim: int) -> Stream:
-    marginal, directional, added = state["floor"]
-    floor = (
-        shaped(marginal, "floor", (dim,)).tolist(),
-        shaped(directional, "floor", (dim,)).tolist(),
-        float(added),
-    )
+    least, added = state["floor"]
+    floor = shaped(least, "floor", (dim,)).tolist(), float(added)
     reservoir = None
     if kept := state["reservoir"]:
         weights = shaped(kept["weights"], "the sample's weights", (len(kept["values"]),))

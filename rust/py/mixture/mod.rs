@@ -40,7 +40,7 @@ fn fit<'py>(
     result.set_item("empty", fit.empty)?;
     result.set_item("redundant", fit.redundant)?;
     result.set_item("candidates", candidates.collect::<Vec<_>>())?;
-    result.set_item("floor", (fit.floor.marginal, fit.floor.directional, fit.floor.added))?;
+    result.set_item("floor", (fit.floor.least, fit.floor.added))?;
     result.set_item("weight", fit.weight)?;
     Ok(result)
 }
@@ -52,10 +52,10 @@ fn absorb<'py>(
     model: Mixture,
     seen: f64,
     fixed: Fixed,
-    floor: (Vec<f64>, Vec<f64>, f64),
+    floor: (Vec<f64>, f64),
     n_jobs: Jobs,
 ) -> PyResult<(Parameters<'py>, f64)> {
-    let floor = Floor { marginal: floor.0, directional: floor.1, added: floor.2 };
+    let floor = Floor { least: floor.0, added: floor.1 };
     let (model, log_likelihood) = source.with(|source| {
         run(py, n_jobs, None, |runtime| {
             mixture::absorb(source, &model, seen, fixed, &floor, runtime)
