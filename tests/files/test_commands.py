@@ -138,6 +138,14 @@ def test_matches_are_found_by_their_headings(run, model):
     assert "matrix" in run(f"ransac {model} m.csv -t 0.1").out
 
 
+def test_row_numbers_are_no_coordinate(run):
+    x = np.random.default_rng(0).uniform(0, 9, 20)
+    np.savetxt("numbered.txt", np.c_[range(20), x, 2 * x])
+    assert run("ransac line numbered.txt -t 0.1 --json")["columns"] == ["column 2", "column 3"]
+    np.savetxt("series.txt", np.c_[range(20), range(0, 40, 2)])
+    assert run("ransac line series.txt -t 0.1 --json")["n_inliers"] == 20
+
+
 def test_cameras_and_several_structures(run):
     world = np.random.default_rng(0).uniform([-1, -1, 4], [1, 1, 8], (40, 3))
     np.savetxt("pose.txt", np.c_[world, 500 * world[:, :2] / world[:, 2:] + (320, 240)])

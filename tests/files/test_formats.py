@@ -62,7 +62,7 @@ def test_formats_are_known_by_content(saved, content, points, windows):
         ("LM=99999999999999\n1 2\n", "line 1: 99999999999999 points are declared but 1"),
         ("LM=2\n1 2\n\n3 x4\n", "line 4: 'x4' is not a finite number"),
         ("LM=2\n1 2\n3 inf\n", "line 3: 'inf' is not a finite number"),
-        ("LM=2\n1 2\n3 4 5\n", "line 3: 2 numbers belong here, not 3"),
+        ("LM=2\n1 2\n3 4 5\n", "line 3: 2 numbers, .* belong here, not 3"),
         ("1 2\nLM=1\n1 2\n", "line 1: points come before"),
         ("LM=1\n1 2\nID=a\n3 4\n", "line 4: no LM= or POINTS= line"),
         ("LM=1\n1 2\nCURVES=2\nPOINTS=1\n1 2\n", "line 3: 2 curves are declared but 1"),

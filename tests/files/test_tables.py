@@ -54,6 +54,9 @@ def test_one_table_saved_in_many_ways(saved, content):
         ("x,y\nNA,\n1,#N/A\n2,3\n", [[nan, nan], [1, nan], [2, 3]]),
         ("x;y\n1,234;5,678\n", [[1.234, 5.678]]),
         ('note,x\n"two\nlines",1\nb,2\n', [[1], [2]]),
+        ("id,x,y\na,NA,NA\nb,1,2\nc,3,4\n", [[nan, nan], [1, 2], [3, 4]]),
+        ("x,y\nmm,mm\n1,2\n", [[1, 2]]),
+        ("x,note\n" + "1,\n" * 201 + "1,torn\n1,\n", [[1]] * 203),
         ("id,x\n#1,1\n#2,2\n", [[1], [2]]),
     ],
 )
@@ -65,6 +68,7 @@ def test_numbers(saved, content, values):
     ("content", "message"),
     [
         ("x,y\n1,2\n\n3,4x\n5,6\n", "line 4: under y, '4x' is not a finite number"),
+        ("id,x,y\na,lost,lost\nb,1,2\nc,3,4\n", "line 2: under x, 'lost'"),
         ("1,2x\n3,4\n5,6\n", "line 1: under column 2, '2x'"),
         ("x,y\n1,2\n3,1e999\n", "line 3: under y, '1e999'"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: this row has 3 cells where 2"),
@@ -115,6 +119,9 @@ SHAPES = [[[10, 2], [30, 4], [50, 9]], [[11, 3], [31, 5], [52, 8]]]
         "X (mm),Y (mm),Specimen\n10,2,1\n30,4,1\n50,9,1\n11,3,2\n31,5,2\n52,8,2",
         ",Area,X,Y,Slice\n1,0,10,2,1\n2,0,30,4,1\n3,0,50,9,1\n4,0,11,3,2\n5,0,31,5,2\n6,0,52,8,2",
         "fish,n,x,y\n1,1,10,2\n1,3,50,9\n1,2,30,4\n2,1,11,3\n2,2,31,5\n2,3,52,8",
+        "1,10,2\n1,30,4\n1,50,9\n2,11,3\n2,31,5\n2,52,8",
+        "Id,Size,C1,C2,C3,C4,C5,C6\n1,77,10,2,30,4,50,9\n2,78,11,3,31,5,52,8",
+        "part,a,a,b,b,c,c\nid,x,y,x,y,x,y\n1,10,2,30,4,50,9\n2,11,3,31,5,52,8",
         "1,1,10,2\n1,2,30,4\n1,3,50,9\n2,1,11,3\n2,2,31,5\n2,3,52,8",
         "1,10,2,30,4,50,9\n2,11,3,31,5,52,8",
     ],
@@ -149,6 +156,8 @@ def test_long_table_with_an_absent_row_and_labels(saved):
     ("content", "message"),
     [
         ("a,10,2,30,4,50,9\nb,11,3,31,5,52,8", "dim=2 or dim=3"),
+        ("age,weight,row,col\n1,2,3,4", "do not say which columns are coordinates"),
+        ("1,10,2\n1,30,4\n1,50,9\n2,11,3\n2,31,5\n2,52,8", "number 2-D shapes or be the x"),
         ("x1,y1,x2,y2,x3\n1,2,3,4,5", "x3 lacks a partner"),
         ("shape,landmark,x,y\n1,1,1,2\n1,2,3,4\n2,1,5,6\n2,1,7,8", "line 5: landmark 1 comes a"),
         ("shape,landmark,x,y\na,1,1,2\n,2,3,4\nb,1,5,6\n,2,7,8", "line 3: shape is empty"),

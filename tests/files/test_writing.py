@@ -34,7 +34,7 @@ OTHER_FORMATS = [
     "# AAM Shape File\n2\n0 0 .5 .25 0 0 1\n0 0 .1 .5 1 0 1\nleaf.bmp\n",
     "[individuals]\n1\n[landmarks]\n1\n[dimensions]\n2\n[rawpoints]\n'a\n1 2\n[wireframe]\n1 2",
     "# Markups fiducial file\n# CoordinateSystem = 0\n# columns = id,x,y,z,label\n1,1,2,3,a\n",
-    '{"groups": {"a": {"landmarks": {"points": [[1, 2], [3, 4]], "connectivity": [[0, 1]]}}}}',
+    '{"version": 2, "landmarks": {"points": [[1, 2], [3, 4]], "connectivity": [[0, 1]]}}',
     "shape;landmark;x;y\na;1;1,5;2\na;2;3;4\nb;1;5;6\nb;2;7;8\n",
     "LM=1\n1 2\nCURVES=1\nPOINTS=2\n3 4\n5 6\nSCALE=0.5\nCOMMENT=a\n",
     "1 1 10 2\n1 2 30 4\n1 3 50 9\n2 1 11 3\n2 2 31 5\n2 3 52 8\n",

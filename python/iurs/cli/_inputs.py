@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .._errors import DataWarning, warn
 from .._locate import ActiveShapeModel
 from .._storage import load
@@ -31,12 +33,19 @@ def named_columns(table: Table, names: str) -> list[int]:
     ]
 
 
-def measured_columns(table: Table) -> list[int]:
-    """The columns of numbers, without those that only identify the rows."""
-    if not any(table.names):
-        return list(table.numeric)
-    measured = [index for index in table.numeric if not _IDENTIFIER.fullmatch(table.names[index])]
-    return measured or list(table.numeric)
+def measured_columns(table: Table, needed: float) -> list[int]:
+    """The columns of numbers, without those that only identify the rows.
+
+    One of those is a first column that counts the rows, if ``needed`` columns remain without it.
+    """
+    measured = list(table.numeric)
+    if any(table.names):
+        measured = [i for i in measured if not _IDENTIFIER.fullmatch(table.names[i])] or measured
+    if measured[:1] == [0] and len(measured) > needed and len(table) > 3:
+        first = table.numbers([0])[:, 0]
+        if first[0] in (0, 1) and (np.diff(first) == 1).all():
+            return measured[1:]
+    return measured
 
 
 def read_shapes(sources: list[Path], curves: bool, missing: str, **options: Any) -> Landmarks:

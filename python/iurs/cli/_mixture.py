@@ -134,7 +134,7 @@ def _chosen(
         raise table.error(int(valid.argmin()), f"{counts} is empty or negative; give a count")
     if columns:
         return named_columns(table, columns), weights
-    used = [index for index in measured_columns(table) if index not in counters]
+    used = [index for index in measured_columns(table, 1 + len(counters)) if index not in counters]
     filled = ~np.isnan(table.numbers(used)).all(axis=0) if used else np.array([], bool)
     if not filled.any():
         raise table.source.error("no column of numbers is left to fit; choose with --columns")

@@ -160,7 +160,7 @@ def _estimator(kind: str, radius: Any, camera: Any) -> Any:
 
 def _usual_columns(table: Table, kind: str) -> list[int]:
     """The columns that the headings call coordinates, or else all that hold measurements."""
-    measured = measured_columns(table)
+    measured = measured_columns(table, min(map(sum, _WIDTHS[kind]), default=np.inf))
     names = [re.sub(r"\s*[(\[].*", "", name.lower()) for name in table.names]
     if kind == "linear":
         return sorted(measured, key=lambda index: names[index] == "y")

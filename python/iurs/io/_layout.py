@@ -11,7 +11,7 @@ from ._numbers import is_missing, is_number
 
 BLANKS = " "  # the separator that stands for any run of white space
 _QUOTED_OR_BARE = re.compile(r'"((?:[^"]|"")*)"|(\S+(?: \(\S+\)(?!\S))?)')  # "x (mm)" is one cell
-_UNIT = re.compile(r"[(\[].*[)\]]|")
+_UNIT = re.compile(r"[(\[].*[)\]]|[kcmuµn]?[mgsl][²³23]?|px|pixels?|deg|rad|°C?|%")
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Layout:
 
     names: list[str]
     start: int
-    numeric: list[bool]
+    numeric: list[bool | None]  # None where the sample has no value
 
 
 def split_blanks(line: str) -> list[str]:
@@ -61,13 +61,13 @@ def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -
         return None
     width = widths.most_common(1)[0][0]
     body = [row for row, count in counted if count and len(row) == width]
-    numeric = [_mostly_numbers(cells) for cells in zip(*body)]
+    kinds = [_mostly_numbers(cells) for cells in zip(*body)]
     filled = max(sum(map(bool, row)) for row in body)
     # R leaves out the heading of its row names.
     has_row_names = len({row[0] for row in body if row[-1] and "." not in row[0]}) == len(body)
 
     def values(row: list[str]) -> list[str]:
-        return [cell for cell, kind in zip(row, numeric) if kind and not is_missing(cell)]
+        return [cell for cell, kind in zip(row, kinds) if kind and not is_missing(cell)]
 
     usual = sorted(len(values(row)) for row in body)[len(body) // 2]
 
@@ -79,20 +79,21 @@ def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -
     def is_header(row: list[str]) -> bool:
         if separator == BLANKS and len(row) not in (width, width - has_row_names):
             return False  # a title, whose words only look like cells
-        words = [cell for cell in row if cell and not is_number(cell)]
-        return len(words) >= max(filled // 2, min(filled, 2)) and not any(
-            map(is_number, values(row))
-        )
+        words, above = [cell for cell in row if cell and not is_number(cell)], values(row)
+        is_wide = len(words) >= max(filled // 2, min(filled, 2))
+        return is_wide and bool(above) and not any(map(is_number, above))
 
     first = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
-    headers = [rows.index(row) for row in rows[:first] if is_header(row)]
-    if headers:
-        # Of a header in several rows, the names are those that differ and are not units.
-        names = rows[max([i for i in headers if _are_names(rows[i])] or headers)]
+    if headers := [index for index, row in enumerate(rows[:first]) if is_header(row)]:
+        # Of a header in several rows, the names are the last that are axes, or that all differ.
+        named = [index for index in headers if _are_names(values(rows[index]))] or headers[:1]
+        names, start = rows[named[-1]], rows.index(rows[named[-1]]) + 1
+        while start in headers and all(map(_UNIT.fullmatch, values(rows[start]))):
+            start += 1
         unnamed = [""] * (has_row_names and len(names) == width - 1)
-        return Layout(unnamed + names, max(headers) + 1, numeric)
+        return Layout(unnamed + names, start, kinds)
     if first < len(rows) and _counts_columns(values(rows[first]), [*map(values, body[1:])]):
-        return Layout(rows[first], first + 1, numeric)
+        return Layout(rows[first], first + 1, kinds)
 
     # Titles are passed over, but a first row with gaps or damage is not.
     def is_title(row: list[str]) -> bool:
@@ -101,17 +102,17 @@ def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -
         return 2 * sum(map(is_number, row)) < len(row)
 
     start = next((index for index, row in enumerate(rows[:first]) if not is_title(row)), first)
-    return Layout([], start, numeric)
+    return Layout([], start, kinds)
 
 
-def _mostly_numbers(cells: tuple[str, ...]) -> bool:
+def _mostly_numbers(cells: tuple[str, ...]) -> bool | None:
     given = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(map(is_number, given)) >= len(given)
+    return 2 * sum(map(is_number, given)) >= len(given) if given else None
 
 
-def _are_names(row: list[str]) -> bool:
-    words = [cell for cell in row if cell]
-    return len(set(words)) == len(words) and not all(map(_UNIT.fullmatch, row[1:] or row))
+def _are_names(cells: list[str]) -> bool:
+    differ = len(set(cells)) == len(cells) and not all(map(_UNIT.fullmatch, cells))
+    return differ or {"x", "y"} <= set(map(str.lower, cells))
 
 
 def _counts_columns(cells: list[str], others: list[list[str]]) -> bool:

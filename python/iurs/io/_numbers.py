@@ -42,12 +42,16 @@ def is_missing(cell: str) -> bool:
 def parse(cell: str, decimal: str = ".") -> float:
     """The cell's finite value, or NaN if it has none."""
     cell = cell.strip()
-    if _NUMBER[decimal].fullmatch(cell):
-        value = float(cell.translate(_PLAIN[decimal]))
-        if math.isfinite(value):
-            return value
-    elif is_missing(cell):
+    if is_missing(cell):
         return math.nan
+    try:  # most cells are plain, and need no pattern
+        value = float(cell) if decimal == "." and "_" not in cell else None
+    except ValueError:
+        value = None
+    if value is None and _NUMBER[decimal].fullmatch(cell):
+        value = float(cell.translate(_PLAIN[decimal]))
+    if value is not None and math.isfinite(value):
+        return value
     raise ValueError(f"{cell[:40]!r} is not a finite number; correct it, or write NA")
 
 

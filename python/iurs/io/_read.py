@@ -155,7 +155,7 @@ def _read_json(source: Source, options: Options) -> Landmarks:
             return slicer.read_json(source, document, options)
         if "annotations" in document:
             return coco.read_json(source, document, options)
-        if "groups" in document or "landmarks" in document:
+        if "version" in document and ("groups" in document or "landmarks" in document):
             return ljson.read_json(source, document, options)
     except json.JSONDecodeError as error:
         cause = f"the JSON is damaged or cut short ({error.msg}); export it again"

@@ -136,9 +136,9 @@ class Lines:
         rows = [self.text[index] for index in indices] if rows is None else rows
         if not rows:
             return np.empty((0, widths[0]))
-        if "," in self.source.text:  # white space separates, so a comma is a decimal mark
-            rows = [row.replace(",", ".") for row in rows]
-        values = clean_numbers(rows) if all(rows) else None
+        # White space separates, so a comma is a decimal mark.
+        plain = [row.replace(",", ".") for row in rows] if "," in self.source.text else rows
+        values = clean_numbers(plain) if all(rows) else None
         if values is not None and values.shape[1] in widths:
             return values
         parsed = []
@@ -146,9 +146,8 @@ class Lines:
             parsed.append(self.values(index, row.split()))
             if len(parsed[-1]) not in widths:
                 wanted = " or ".join(map(str, widths))
-                raise self.error(
-                    index, f"{wanted} numbers belong here, not {len(parsed[-1])}; correct the line"
-                )
+                cause = f"{wanted} numbers, with spaces between, belong here, not {len(parsed[-1])}"
+                raise self.error(index, f"{cause}; correct the line")
             widths = [len(parsed[-1])]
         return np.array(parsed)
 
@@ -163,7 +162,7 @@ class Lines:
     def values(self, index: int, words: list[str]) -> list[float]:
         """The numbers that a line's words spell."""
         try:
-            return [parse(word.replace(",", ".")) for word in words]
+            return [parse(word, "," if "," in word else ".") for word in words]
         except ValueError as error:
             raise self.error(index, str(error)) from None
 

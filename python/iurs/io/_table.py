@@ -108,7 +108,10 @@ class Table:
         for start in range(0, len(rows), step):
             block = slice(start, start + step)
             clean = clean_numbers(rows[block], self._separator, indices)
-            values[block] = [*self._parse(block, indices, decimal)] if clean is None else clean
+            if clean is None:
+                numbers = range(len(rows))[block]
+                clean = np.array([[*self._parse_cells(row, indices, decimal)] for row in numbers])
+            values[block] = clean
         return values
 
     def number(self, cell: str) -> float:
@@ -141,13 +144,8 @@ class Table:
         """The error to raise for a fault in a row."""
         return self.source.error(cause, self.lines[row])
 
-    def _parse(self, block: slice, indices: Sequence[int], decimal: str) -> Iterator[list[float]]:
-        for row, line in enumerate(self._rows[block], block.start):
-            values = clean_numbers([line], self._separator, indices) if decimal == "." else None
-            yield [*self._parse_cells(row, indices, decimal)] if values is None else values[0]
-
     def _parse_cells(self, row: int, indices: Sequence[int], decimal: str) -> Iterator[float]:
-        cells = self._cells(row)
+        cells = self._rows[row].split(self._separator)
         for index in indices:
             try:
                 yield parse(cells[index], decimal)
@@ -221,11 +219,24 @@ class Table:
             self._refuse_split_decimals(opening[layout.start - 1 :])
         self.names = [_unguarded(name.lstrip("# ")) for name in names] + [""] * (width - len(names))
         del self.names[width:]
-        self.numeric = list(compress(range(width), layout.numeric))
         self._header = layout.names
         self._rows, self.lines = self._rows[layout.start :], self.lines[layout.start :]
         if any(names[width:]) or (names and any(self._cells(0)[len(names) :])):
             raise self._ragged(0, len(names))
+        self._settle_kinds(layout.numeric)
+
+    def _settle_kinds(self, numeric: list[bool | None]) -> None:
+        """Look further down the columns that the sample left empty, and drop trailing void ones."""
+        empty = {index for index, kind in enumerate(numeric) if kind is None}
+        for row in self._rows if empty else ():
+            cells = row.split(self._separator)
+            for index in [i for i in empty if i < len(cells) and not is_missing(cells[i].strip())]:
+                numeric[index] = is_number(cells[index].strip())
+                empty.remove(index)
+        void = {index for index in empty if not self.names[index]}
+        while len(self.names) - 1 in void:
+            self.names.pop()
+        self.numeric = [i for i, kind in enumerate(numeric) if kind is not False and i not in void]
 
     def _refuse_split_decimals(self, rows: list[list[str]]) -> None:
         whole = all(re.fullmatch(r"-?\d+", cell) for row in rows[1:] for cell in row)
@@ -237,12 +248,6 @@ class Table:
 
     def _drop_other_rows(self) -> None:
         """Drop repeated headers, notes and totals, and refuse rows of another width."""
-        for index in [index for index, name in enumerate(self.names) if not name][::-1]:
-            column = (row.split(self._separator)[index : index + 1] for row in self._rows)
-            if not any(cell and cell[0].strip() for cell in column):
-                self.numeric = [other for other in self.numeric if other != index]
-                if index == len(self.names) - 1:
-                    self.names.pop()
         width = len(self.names)
         counts = np.fromiter(map(str.count, self._rows, repeat(self._separator)), int, len(self))
         suspects = set(np.flatnonzero(counts != width - 1).tolist())

@@ -29,7 +29,7 @@ class _Key(NamedTuple):
     rows: NDArray[np.intp]
 
 
-def count_identifiers(table: Table, values: Floats) -> int | None:
+def count_identifiers(table: Table, values: Floats, dim: int | None) -> int | None:
     """How many columns of numbers precede the coordinates, or None if a row is not one point."""
     count = values.shape[1]
     if count > 5:
@@ -44,8 +44,14 @@ def count_identifiers(table: Table, values: Floats) -> int | None:
         return 2
     if count in (3, 4) and counts[0]:
         return 1
-    if count == 4 and stays[0] and len(values) > 2:
-        return 1
+    sizes = set(np.unique(values[:, 0], return_counts=True)[1].tolist())
+    if count in (3, 4) and stays[0] and len(sizes) == 1 and steps[:, 0].any():
+        if count == 3 and not dim:
+            raise table.source.error(
+                "the first column could number 2-D shapes or be the x of a 3-D one; "
+                "say which with dim=2 or dim=3"
+            )
+        return count - (dim or 3) if count == 3 else 1
     return 0 if count <= 3 else None
 
 
@@ -134,6 +140,11 @@ def _roles(table: Table, keys: list[_Key]) -> tuple[_Key | None, _Key | None]:
     for key in rest:
         is_grid = len(key.values) * len(shape.values) <= 1.25 * rows
         if key is not shape and is_grid and first_clash(shape, key) is None:
+            if key.column < shape.column and not shapes:
+                raise table.source.error(
+                    "it is unclear which column names the shapes; head that one specimen, and "
+                    "the one that names the points landmark"
+                )
             return shape, key
     return shape, None
 

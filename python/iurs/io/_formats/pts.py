@@ -16,6 +16,7 @@ from .._source import Lines, Source
 _IBUG = re.compile(r"^[ \t]*n_points[ \t]*:", re.IGNORECASE | re.MULTILINE)
 _IDAV = re.compile(r"\s*version[ \t]+\d", re.IGNORECASE)
 _COUNT_FIRST = re.compile(r"\s*\d+[ \t]*\n\s*[-+.\d][^\s;]*[ \t]+[-+.\d]")
+_COMMA_SEPARATED = re.compile(r"[^\s,]+(, ?[^\s,]+)+")
 # ibug counts from 1. Adding 1 and taking it away loses bits where the sum has another binary
 # exponent, but never in decimal.
 _EXACT = Context(prec=400)
@@ -71,6 +72,8 @@ def _read_count_first(lines: Lines, options: Options) -> Landmarks:
     first, *rest = "".join(lines.text[:1]).split(None, 1) or [""]
     count = lines.count(0, first)
     rows = ["".join(rest), *lines.text[1:]]
+    if len(rows) == count + 1 and all(map(_COMMA_SEPARATED.fullmatch, rows[1:])):
+        rows = [row.replace(",", " ") for row in rows]  # a point a line, so these are no decimals
     values = lines.stream(range(len(rows)), rows)
     # The count alone cannot tell 3-D points from half as many 2-D points again.
     dim = options.dim or (3 if len(rows[-1].split()) == 3 else 2)

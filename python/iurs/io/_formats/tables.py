@@ -13,7 +13,7 @@ import numpy as np
 from ..._arguments import Floats
 from .._images import IMAGE_SUFFIXES
 from .._landmarks import Landmarks
-from .._names import natural
+from .._names import listed, natural
 from .._numbers import spelled
 from .._options import Options
 from .._source import Source
@@ -92,9 +92,8 @@ def _coordinate_columns(table: Table) -> dict[tuple[str, int], list[int]]:
 
 def _read_bare(table: Table, options: Options) -> Landmarks:
     """A table whose headings, if it has any, do not name the axes."""
-    source, columns = table.source, list(table.numeric)
-    if not options.layout and (lone := {"x", "y", "X", "Y"}.intersection(table.names)):
-        raise source.error(f"the column {min(lone)} lacks a partner; give both x and y")
+    source = table.source
+    columns = table.numeric if options.layout else _numbered_columns(table)
     values = table.numbers(columns)
     layout = options.layout or "xyxy"
     if layout.startswith("columns") or len(columns) == 1:
@@ -105,13 +104,13 @@ def _read_bare(table: Table, options: Options) -> Landmarks:
         return Landmarks(_arranged(table, rows, layout, options), names)
     if (
         not options.layout
-        and (identifiers := long_table.count_identifiers(table, values)) is not None
+        and (identifiers := long_table.count_identifiers(table, values, options.dim)) is not None
     ):
         others = [
             column for column in range(len(table.names)) if column not in columns[identifiers:]
         ]
         return _described(table, *long_table.gather(table, values[:, identifiers:], others))
-    if _opens_with_identifier(table, values, options):
+    if _opens_with_identifier(table, columns[0], values, options):
         columns, values = columns[1:], values[:, 1:]
     if not options.layout and np.isfinite(values).any():
         # Both other layouts put like numbers side by side, so that points hug the diagonal.
@@ -126,13 +125,30 @@ def _read_bare(table: Table, options: Options) -> Landmarks:
     return _described(table, _arranged(table, values, layout, options), [], [], facts)
 
 
-def _opens_with_identifier(table: Table, values: Floats, options: Options) -> bool:
+def _numbered_columns(table: Table) -> list[int]:
+    """The columns that may be coordinates: all without headings, or a series such as V1, V2."""
+    if not any(table.names[column] for column in table.numeric):
+        return table.numeric
+    series: dict[str, list[int]] = {}
+    for column in table.numeric:
+        if (name := table.names[column])[-1:].isdigit():
+            series.setdefault(name.rstrip("0123456789"), []).append(column)
+    longest = max(series.values(), key=len, default=[])
+    if len(longest) < 2:
+        raise table.source.error(
+            f"the headings ({listed(map(table.title, table.numeric))}) do not say which columns "
+            "are coordinates; head them x and y, or x1, y1, x2, y2 and so on"
+        )
+    return longest
+
+
+def _opens_with_identifier(table: Table, column: int, values: Floats, options: Options) -> bool:
     """Whether the first column of numbers only numbers the shapes."""
     first, count = values[:, 0], values.shape[1]
-    heading = table.names[table.numeric[0]]
+    heading = table.names[column]
     if any(table.names) and _NAME.fullmatch(heading):
         return True
-    if table.numeric[0] or (first != np.round(first)).any():
+    if column or heading or (first != np.round(first)).any():
         return False
     if len(first) > 2 and (np.diff(first) == 1).all():
         return True
