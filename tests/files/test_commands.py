@@ -110,7 +110,7 @@ def test_ransac_finds_the_line_and_marks_the_rows(run):
     run_x, rise = result["parameters"]["direction"]
     assert rise / run_x == pytest.approx(0.3, abs=0.01)
     table = read_table("marked.csv")
-    assert_array_equal(table.numbers("xy"), read_table("points.csv").numbers())
+    assert_array_equal(table.numbers(["x", "y"]), read_table("points.csv").numbers())
     residual, inlier = table.numbers(["residual", "inlier"]).T
     assert_array_equal(residual <= 3, inlier)
     assert inlier.sum() == result["n_inliers"]
@@ -214,6 +214,31 @@ def test_train_notices_landmarks_that_are_upside_down(run):
     run("train up.csv photos -o c.iurs --search profile --y-up")
     assert_array_equal(iurs.load("c.iurs").mean_, iurs.load("a.iurs").mean_)
     assert_array_equal(iurs.io.read_image("c.png"), iurs.io.read_image("a.png"))
+
+
+def test_all_in_one_folder(run, monkeypatch):
+    monkeypatch.chdir("photos")
+    for force in ("", "--force"):
+        run(f"train ../marked.tps . -o here.iurs --search profile {force}")
+    assert run("locate here.iurs . -o all.csv --json")["n_images"] == 50
+
+
+@pytest.mark.parametrize("search", ["cascade", "profile"])
+def test_training_on_curves_skeletons_and_gaps(run, search):
+    marked = read_landmarks("marked.tps").select(slice(8))
+    curves = [[shape[3:12], shape[14:23]] for shape in marked.points]
+    write_landmarks("curves.tps", marked, points=marked.points[:, [0, 56]], curves=curves)
+    line = f"photos --search {search} --json --force -o a.iurs"
+    assert run(f"train curves.tps {line} --curves")["n_landmarks"] == 20
+    marked.points[2, 5] = np.nan
+    star = [iurs.Contour([0, tip]) for tip in (7, 18, 28)]
+    write_landmarks("star.json", marked.flipped(256), contours=star)
+    assert run(f"train star.json {line}")["n_shapes"] == 8
+
+
+def test_mixture_warns_by_heading(run, saved):
+    saved("a,year\n" + "".join(f"{i * i},2024\n" for i in range(30)), "flat.csv")
+    assert "columns year are constant" in run("mixture flat.csv -k 1").err
 
 
 def test_evaluate_names_a_wrongly_marked_image(run):

@@ -20,6 +20,8 @@ _REWORDINGS = (
     (r"\bmissing=None", "--missing none"),
     (rf"\b({_OPTIONS})=", r"--\1 "),
     (r"(--)?\b(max|min)_(trials|inliers)\b", r"--\2-\3"),
+    (r"\bX has\b", "the table has"),
+    (r"\bn_components is\b", "-k is"),
     (r"\bn_jobs\b", "--jobs"),
     (r"\brandom_state\b", "--seed"),
 )
@@ -44,11 +46,17 @@ def explained(problem: object) -> str:
 
 @contextmanager
 def naming(names: Sequence[str]) -> Iterator[None]:
-    """Within it, messages call shapes by their names, and count landmarks from 1."""
+    """Within it, messages call shapes or columns by their names, and count the rest from 1."""
+
+    def named(match: re.Match[str]) -> str:
+        return ", ".join(names[int(index)] for index in re.findall(r"\d+", match[0]))
+
+    def from_one(match: re.Match[str]) -> str:
+        return re.sub(r"\d+", lambda index: str(int(index[0]) + 1), match[0])
 
     def reworded(message: object) -> str:
-        text = re.sub(r"\blandmark (\d+)", lambda m: f"landmark {int(m[1]) + 1}", str(message))
-        return re.sub(r"\b(?:shapes|images)\[(\d+)\]", lambda m: names[int(m[1])], text)
+        text = re.sub(r"\blandmark \d+|\bcomponents \[[\d, ]+\]", from_one, str(message))
+        return re.sub(r"\b(shapes|images)\[\d+\]|(?<=column )\d+|\[[\d, ]+\] of X", named, text)
 
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: complain("warning", explained(reworded(message)))

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from . import _options as shared
-from ._outputs import claim
+from ._outputs import claim, is_drawn
 
 
 def demo(
@@ -34,15 +34,11 @@ def demo(
         write_sample(out, seed, force)
         return
 
-    from ._showcase import SECTIONS
+    from ._showcase import DEMO_TITLE, SECTIONS
 
     paths = [out / f"{name}.png" for name in SECTIONS]
-    claim([path for path in paths if not _is_own_figure(path)], [], force)
+    # The figures of an earlier demo are drawn again without asking.
+    claim([path for path in paths if not is_drawn(path, DEMO_TITLE)], [], force)
     for section, path in zip(SECTIONS.values(), paths):
         print(*section(path, seed), "", sep="\n", flush=True)
     print(f"The figures are in {out}: {', '.join(path.name for path in paths)}")
-
-
-def _is_own_figure(path: Path) -> bool:
-    """Whether an earlier demo drew this file, which may then be drawn again."""
-    return path.is_file() and b"Title\0iurs demo" in path.read_bytes()[:1024]

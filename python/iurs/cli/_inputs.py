@@ -12,6 +12,7 @@ from .._errors import DataWarning, warn
 from .._locate import ActiveShapeModel
 from .._storage import load
 from ._console import counted
+from ._outputs import is_drawn
 
 if TYPE_CHECKING:
     from ..io import Dataset, Landmarks, Table
@@ -90,12 +91,19 @@ def read_training_set(
     **options: Any,
 ) -> tuple[Dataset, list[Path]]:
     """The marked images, and every file that counts as an input."""
-    from ..io._dataset import folder_of, image_files, read_dataset
+    from ..io._dataset import folder_of, read_dataset
     from ..io._read import landmark_files
 
     landmarks = read_shapes(
         [source], curves, missing, image_size=folder_of(images), dim=2, **options
     )
     dataset = read_dataset(landmarks, images, y_up, exif)
-    photographs = [*dataset.images.paths, *image_files(images)]
-    return dataset, [*landmark_files(source), *photographs]
+    return dataset, [*landmark_files(source), *dataset.images.paths, *photographs(images)]
+
+
+def photographs(images: list[Path]) -> list[Path]:
+    """The images named, and those in the folders named, without the figures that commands drew."""
+    from ..io._dataset import image_files
+
+    named = set(images)
+    return [path for path in image_files(images) if path in named or not is_drawn(path)]

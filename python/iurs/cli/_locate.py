@@ -18,7 +18,7 @@ from typer import Argument, Option
 from .._locate import ActiveShapeModel, ShapeFit
 from . import _options as shared
 from ._console import columns, complain, counted, explained, report
-from ._inputs import load_locator
+from ._inputs import load_locator, photographs
 from ._outputs import check_suffix, claim, prepared
 from ._pictures import DOUBTFUL, SURE, overlay, save_picture
 from ._workers import in_order
@@ -57,13 +57,12 @@ def locate(
     Example:
       iurs locate wings.iurs photos -o all.tps --overlays checks
     """
-    from ..io._dataset import image_files
     from ..io._write import writer_for
 
     check_suffix(out, (".tps", ".csv", ".json", ".xml"))
     if scale is not None and not 0 < scale < np.inf:
         raise ValueError(f"--scale is {scale:g}; give the size of a pixel, above 0")
-    files = image_files(images)
+    files = photographs(images)
     if not files:
         raise ValueError(f"{images[0]} holds no images; give the folder that they are directly in")
     is_tps = out.suffix.lower() == ".tps"

@@ -15,7 +15,7 @@ from .._atomic import replacing
 from .._mixture import GaussianMixture
 from . import _options as shared
 from ._console import columns as aligned
-from ._console import counted, figure, report
+from ._console import counted, figure, naming, report
 from ._inputs import measured_columns, named_columns
 from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, prepared, write_text
 
@@ -80,7 +80,7 @@ def mixture(
     claim([out, plot], [data], force)
     count = _SEGMENTS if is_image and components == "auto" else _count(components)
     model = GaussianMixture(count, covariance_type=str(covariance), random_state=seed, n_jobs=jobs)
-    weights, segments = None, None
+    weights = None
     if is_image:
         if columns or counts:
             raise ValueError(f"{data} is an image; leave out --columns and --counts")
@@ -88,9 +88,6 @@ def mixture(
         titles = ["red", "green", "blue"] if image.ndim == 3 else ["grey"]
         values = _sampled(image, seed)
         heading = f"{data}: {image.shape[1]} × {image.shape[0]} pixels"
-        model.fit(values)
-        if out or plot:
-            segments = _segmented(model, image)
     else:
         table = read_table(data, decimal=decimal, encoding=encoding)
         used, weights = _chosen(table, columns, counts)
@@ -98,7 +95,9 @@ def mixture(
         heading = f"{data}: {counted(len(table), 'row')} of {', '.join(titles)}"
         if unused := [name for i, name in enumerate(table.names) if name and i not in used]:
             heading += f" (not fitted: {', '.join(unused)})"
+    with naming(titles):
         model.fit(values, sample_weight=weights)
+    segments = _segmented(model, image) if is_image and (out or plot) else None
 
     if out and segments:
         with replacing(prepared(out)) as file:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
+TITLE = "iurs"  # marks the PNG files that commands draw
 _NUMBERED = re.compile(r"(component|^model) (\d+)")
 
 
@@ -43,6 +44,14 @@ def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
         raise ValueError(f"{path} cannot hold this result; end its name in {' or '.join(suffixes)}")
 
 
+def is_drawn(path: Path, title: str = TITLE) -> bool:
+    """Whether a command drew this picture, which is then nobody's photograph."""
+    if path.suffix.lower() != ".png" or not os.access(path, os.R_OK) or path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return f"tEXtTitle\0{title}".encode() in file.read(512)
+
+
 def prepared(path: Path) -> Path:
     """``path``, once its folder exists."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +64,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 @contextmanager
-def drawing(path: Path, width: float, height: float, title: str = "") -> Iterator[Figure]:
+def drawing(path: Path, width: float, height: float, title: str = TITLE) -> Iterator[Figure]:
     """A figure of this size in inches, which is saved at the end. No window opens."""
     from matplotlib.figure import Figure
 
@@ -66,7 +75,7 @@ def drawing(path: Path, width: float, height: float, title: str = "") -> Iterato
             label.set_text(_NUMBERED.sub(lambda m: f"{m[1]} {int(m[2]) + 1}", label.get_text()))
     kind = path.suffix[1:].lower()
     with replacing(prepared(path)) as file:
-        figure.savefig(file, format=kind, metadata={"Title": title} if title else None)
+        figure.savefig(file, format=kind, metadata={"Title": title} if kind == "png" else None)
 
 
 def _identity(path: Path) -> object:

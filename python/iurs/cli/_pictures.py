@@ -11,7 +11,7 @@ import numpy as np
 
 from .._arguments import Floats
 from .._atomic import replacing
-from ._outputs import prepared
+from ._outputs import TITLE, prepared
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -82,9 +82,13 @@ def save_sheet(tiles: Sequence[Image], path: Path) -> None:
 
 
 def save_picture(picture: Image, path: Path) -> None:
+    from PIL.PngImagePlugin import PngInfo
+
+    notes = PngInfo()
+    notes.add_text("Title", TITLE)
     kind = {".jpg": "JPEG", ".pdf": "PDF"}.get(path.suffix.lower(), "PNG")
     with replacing(prepared(path)) as file:
-        picture.save(file, kind, quality=88, compress_level=1)
+        picture.save(file, kind, quality=88, compress_level=1, pnginfo=notes)
 
 
 def _window(image: NDArray[Any], shape: Floats | None) -> tuple[int, int, int, int]:

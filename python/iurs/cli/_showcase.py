@@ -18,9 +18,10 @@ from .._ransac import ransac
 from .._shape import PointDistributionModel, Pose, procrustes
 from ..plot._style import INK, MODEL, colour
 from ._console import columns, figure
-from ._outputs import drawing
+from ._outputs import TITLE, drawing
 
-_drawing = partial(drawing, title="iurs demo")
+DEMO_TITLE = f"{TITLE} demo"
+_drawing = partial(drawing, title=DEMO_TITLE)
 
 
 def _line(path: Path, seed: int) -> list[str]:

@@ -56,6 +56,11 @@ class Dataset:
         A sequence that reads each image when asked; ``images.paths`` are the files.
     landmarks
         The ``Landmarks``, with y counted down from the top row.
+
+    >>> import PIL.Image
+    >>> PIL.Image.new("L", (60, 40)).save("leaf.png")
+    >>> iurs.io.read_dataset(iurs.io.Landmarks([[5, 10]], ["leaf"]), ".").images[0].shape
+    (40, 60)
     """
 
     images: ImageFiles

@@ -1,16 +1,14 @@
-"""Finding a table in a text file: its separator, its header and its first row."""
+"""Telling a table's header and first row from the titles above them."""
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
 
 from ._numbers import is_missing, is_number
+from ._rows import BLANKS
 
-BLANKS = " "  # the separator that stands for any run of white space
-_QUOTED_OR_BARE = re.compile(r'"((?:[^"]|"")*)"|(\S+(?: \(\S+\)(?!\S))?)')  # "x (mm)" is one cell
 _UNIT = re.compile(r"[(\[].*[)\]]|[kcmuµn]?[mgsl][²³23]?|px|pixels?|deg|rad|°C?|%")
 
 
@@ -21,34 +19,6 @@ class Layout:
     names: list[str]
     start: int
     numeric: list[bool | None]  # None where the sample has no value
-
-
-def split_blanks(line: str) -> list[str]:
-    """The cells of a line that white space separates."""
-    if '"' not in line and "(" not in line:
-        return line.split()
-    return [bare or quoted.replace('""', '"') for quoted, bare in _QUOTED_OR_BARE.findall(line)]
-
-
-def find_separator(lines: list[str]) -> str:
-    """The separator of a sample of lines. A comma comes late, since it may be a decimal mark."""
-    shares = {}
-    lines = [line[:400] for line in lines]
-    for separator in ("\t", ";", "|", ",", BLANKS):
-        rows = [_split(line, separator) for line in lines if separator in line]
-        numbers = [sum(is_number(cell.strip()) for cell in row) for row in rows]
-        split = [count / len(row) for row, count in zip(rows, numbers) if count and len(row) > 1]
-        if 2 * len(split) > sum(any(map(str.isdigit, line)) for line in lines):
-            if separator not in (",", BLANKS):
-                return separator
-            shares[separator] = sum(split)
-    return max(shares, key=shares.__getitem__, default=",")
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == BLANKS:
-        return split_blanks(line)
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -> Layout | None:

@@ -11,13 +11,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..._arguments import Floats
+from .._cells import guarded
 from .._images import IMAGE_SUFFIXES
 from .._landmarks import Landmarks
 from .._names import listed, natural
 from .._numbers import spelled
 from .._options import Options
 from .._source import Source
-from .._table import Table, guarded
+from .._table import Table
 from . import long_table
 from .slicer import to_lps
 
