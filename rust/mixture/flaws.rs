@@ -51,7 +51,7 @@ impl Judge {
         let start = Mixture::around(covariance, survey.means(), &survey.scales());
         let statistics = sample.statistics(&start, Wanted::Moments, runtime)?;
         let overall = maximize(&start, &statistics, Fixed::default(), &floor, runtime)?;
-        let mut flat = raised(&start, &statistics, 0, Fixed::default(), &floor)?;
+        let mut flat = raised(&start, &statistics, 0, Fixed::default(), &floor);
         for (flat, column) in flat.iter_mut().zip(&survey.columns) {
             *flat |= column.variance == 0.0 && covariance != Covariance::Spherical;
         }
@@ -72,7 +72,7 @@ impl Judge {
         if self.fixed.covariances {
             return Ok(flaws);
         }
-        let find = |group| raised(mixture, statistics, group, self.fixed, &self.floor);
+        let find = |group| Ok(raised(mixture, statistics, group, self.fixed, &self.floor));
         let raised =
             runtime.map(0..mixture.groups(), mixture.covariance.algebra_cost(dim), find)?;
         // One gross outlier makes the whole look flat too, but not the components.
@@ -141,7 +141,7 @@ fn raised(
     group: usize,
     fixed: Fixed,
     floor: &Floor,
-) -> Result<Vec<bool>> {
+) -> Vec<bool> {
     let covariance = covariance(mixture, statistics, group, fixed);
-    covariance.map_or(Ok(vec![false; mixture.dim]), |covariance| floor.holds(&covariance))
+    covariance.map_or(vec![false; mixture.dim], |covariance| floor.holds(covariance))
 }

@@ -18,6 +18,8 @@ const COARSEST: f64 = 0.01;
 /// In matrices, no column counts as more than this much coarser than the finest. A column of steps
 /// may be exact, such as a dose, and a finer one may follow it precisely.
 const COARSER: f64 = 100.0;
+/// Above this many columns, eigenvectors are worth avoiding.
+const LARGE: usize = 48;
 
 #[derive(Clone)]
 pub struct Floor {
@@ -74,22 +76,41 @@ impl Floor {
         Ok(Self { least, added })
     }
 
-    /// The whitener of a covariance, given whole or as its diagonal, once it is raised to the floor.
+    /// The whitener of the most likely covariance that is not under the floor, so that EM still
+    /// never loses likelihood. The covariance is given whole, or as its diagonal.
     pub(super) fn whiten(&self, mut covariance: Vec<f64>) -> Result<Vec<f64>> {
-        let step = self.diagonal_step(&covariance);
-        covariance.iter_mut().step_by(step).for_each(|variance| *variance += self.added);
-        raise(&covariance, &self.under(&covariance, 1.0))
+        let dim = self.least.len();
+        diagonal(&mut covariance, dim).for_each(|variance| *variance += self.added);
+        let least = self.under(&mut covariance);
+        if covariance.len() == dim {
+            return Ok(covariance
+                .iter()
+                .zip(least)
+                .map(|(it, least)| it.max(least).sqrt().recip())
+                .collect());
+        }
+        let healthy = whitener(&covariance, dim).filter(|it| clears(it, &least));
+        healthy
+            .or_else(|| fill_null_space(&covariance, &least))
+            .map_or_else(|| clip(&covariance, &least), Ok)
     }
 
-    /// The columns in which only the floor holds a covariance: those that would follow it down.
-    pub(super) fn holds(&self, covariance: &[f64]) -> Result<Vec<bool>> {
-        let (least, step) = (self.under(covariance, 1.0), self.diagonal_step(covariance));
-        let here = raise(covariance, &least)?;
-        if step > 1 && clears(&here, &least) {
-            return Ok(vec![false; least.len()]);
-        }
-        let lower = raise(covariance, &self.under(covariance, 0.25))?;
-        Ok(here.iter().zip(lower).step_by(step).map(|(here, lower)| lower > 1.1 * here).collect())
+    /// The columns in which a covariance lies under half the floor: data that vary by rounding
+    /// alone lie on it, and are sound. Such columns are told by their variance given the columns
+    /// before them, with more and with less of the floor added.
+    pub(super) fn holds(&self, mut covariance: Vec<f64>) -> Vec<bool> {
+        let (dim, least) = (self.least.len(), self.under(&mut covariance));
+        let variances = |share: f64| -> Vec<f64> {
+            let mut sum = plus(&covariance, share, &least);
+            if sum.len() == dim {
+                return sum;
+            }
+            sum = triangle::cholesky(&sum, dim).unwrap_or_else(|| vec![f64::NAN; dim * dim]);
+            diagonal(&mut sum, dim).map(|root| *root * *root).collect()
+        };
+        // Half the floor gives (1/2 + 1/2) / (1/2 + 1/8).
+        let ratios = variances(0.5).into_iter().zip(variances(0.125)).map(|(high, low)| high / low);
+        ratios.map(|ratio| ratio > 1.6 || ratio.is_nan()).collect()
     }
 
     /// Raises a whitener's covariance to the floor, if it was extrapolated through it.
@@ -108,30 +129,42 @@ impl Floor {
         Ok(())
     }
 
-    /// The floor under one covariance, times `height`.
-    fn under(&self, covariance: &[f64], height: f64) -> Vec<f64> {
-        let variances = covariance.iter().step_by(self.diagonal_step(covariance));
-        variances.zip(&self.least).map(|(it, least)| height * least.max(ROUNDING * it)).collect()
-    }
-
-    fn diagonal_step(&self, covariance: &[f64]) -> usize {
-        if covariance.len() == self.least.len() { 1 } else { self.least.len() + 1 }
+    /// The floor under one covariance.
+    fn under(&self, covariance: &mut [f64]) -> Vec<f64> {
+        let variances = diagonal(covariance, self.least.len());
+        variances.zip(&self.least).map(|(it, least)| least.max(ROUNDING * *it)).collect()
     }
 }
 
-/// The whitener of the most likely covariance that is at least the diagonal matrix `least`. So EM
-/// still never loses likelihood.
-fn raise(covariance: &[f64], least: &[f64]) -> Result<Vec<f64>> {
-    let dim = least.len();
-    if covariance.len() == dim {
-        return Ok(covariance
-            .iter()
-            .zip(least)
-            .map(|(it, least)| it.max(*least).sqrt().recip())
-            .collect());
+/// The diagonal of a matrix that is given whole, or as just that.
+fn diagonal(matrix: &mut [f64], dim: usize) -> impl Iterator<Item = &mut f64> {
+    let step = if matrix.len() == dim { 1 } else { dim + 1 };
+    matrix.iter_mut().step_by(step)
+}
+
+fn plus(covariance: &[f64], share: f64, least: &[f64]) -> Vec<f64> {
+    let mut sum = covariance.to_vec();
+    diagonal(&mut sum, least.len()).zip(least).for_each(|(it, least)| *it += share * least);
+    sum
+}
+
+fn whitener(covariance: &[f64], dim: usize) -> Option<Vec<f64>> {
+    triangle::cholesky(covariance, dim).map(|factor| triangle::inverse(&factor, dim))
+}
+
+/// A quick [`clip`] for a large covariance of too few rows. In units of `least` its eigenvalues
+/// are 0 or vast, so adding 1 to all of them does as well as raising them to 1.
+fn fill_null_space(covariance: &[f64], least: &[f64]) -> Option<Vec<f64>> {
+    let dim = Some(least.len()).filter(|dim| *dim > LARGE)?;
+    let filled = whitener(&plus(covariance, 1.0, least), dim)?;
+    // The eigenvalues `p` of the precision are then 1 or tiny, and so the sum of `p - p²` is small.
+    let precision = triangle::gram(&filled, dim);
+    let mut between = 0.0;
+    for (i, line) in precision.chunks_exact(dim).enumerate() {
+        let squares: f64 = line.iter().zip(least).map(|(entry, least)| entry * least * entry).sum();
+        between += (line[i] - squares) * least[i];
     }
-    let whitener = triangle::cholesky(covariance, dim).map(|it| triangle::inverse(&it, dim));
-    whitener.filter(|it| clears(it, least)).map_or_else(|| clip(covariance, least), Ok)
+    (between.abs() < 1e-5 * dim as f64).then_some(filled)
 }
 
 /// Whether a whitener's covariance surely exceeds the diagonal matrix `least` in every direction.

@@ -63,7 +63,7 @@ pub fn is_lower(matrix: &[f64], dim: usize) -> bool {
 
 /// Makes any square matrix lower triangular, by rotations of its rows. Its `gram` stays the same.
 pub fn triangulate(matrix: &mut [f64], dim: usize) {
-    for j in (0..dim).rev() {
+    dispatch!(_ => for j in (0..dim).rev() {
         let (before, rest) = matrix.split_at_mut(j * dim);
         let pivot = &mut rest[..=j];
         for line in before.chunks_exact_mut(dim).filter(|line| line[j] != 0.0) {
@@ -77,7 +77,7 @@ pub fn triangulate(matrix: &mut [f64], dim: usize) {
         if pivot[j] < 0.0 {
             pivot.iter_mut().for_each(|entry| *entry = -*entry);
         }
-    }
+    });
 }
 
 /// `a b`.

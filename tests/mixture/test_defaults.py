@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.mixture import COVARIANCE_TYPES, clusters, fitted, in_order
 
 import iurs
+from reference.mixture import COVARIANCE_TYPES, clusters, fitted, in_order
 
 
 def blobs():

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.mixture import COVARIANCE_TYPES, clusters, fitted, full_covariances, in_order
 
 import iurs
+from reference.mixture import COVARIANCE_TYPES, clusters, fitted, full_covariances, in_order
 
 flaws_allowed = pytest.mark.filterwarnings("ignore::iurs.DataWarning")
 
@@ -103,6 +103,12 @@ def test_a_precise_relation_to_a_stepped_column_is_kept():
     assert_allclose(fitted(X, 1).covariances_[0], np.cov(X.T, bias=True), atol=1e-12)
 
 
+def test_colours_that_vary_by_rounding_alone_are_sound():
+    rng = np.random.default_rng(0)
+    shades = rng.normal(1, 0.15, (2, 3000, 1)) * [[[57, 70, 61]], [[170, 131, 109]]]
+    assert not fitted(shades.reshape(-1, 3).round(), 2).collapsed_.any()
+
+
 def test_precise_lines_over_a_grid_keep_their_width():
     x, noise = np.arange(400) // 4, np.random.default_rng(0).normal(0, 0.1, 400)
     model = fitted(np.c_[x, np.tile([2, -2], 200) * (x - 50.5) + noise], 2)
@@ -139,11 +145,15 @@ def test_few_distinct_rows_give_a_usable_model(kind, reg_covar):
 
 @flaws_allowed
 @pytest.mark.parametrize("kind", COVARIANCE_TYPES)
-def test_more_columns_than_rows_give_a_usable_model(kind):
-    X = clusters(30, 50, 1)
+@pytest.mark.parametrize("d", [40, 70])
+def test_more_columns_than_rows_give_a_usable_model(kind, d):
+    X = clusters(30, d, 1)
     X[:12] += 5
     model = fitted(X, 2, covariance_type=kind)
     assert np.linalg.eigvalsh(full_covariances(model)).min() > 0
+    if kind == "full":
+        own = model.covariances_[model.predict(X[:1])[0]]
+        assert_allclose(own, np.cov(X[:12].T, bias=True), atol=1e-6)
     assert_array_equal(model.predict(X) == model.predict(X[:1]), np.arange(30) < 12)
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.mixture import COVARIANCE_TYPES, clusters, fitted, full_covariances
 from scipy import stats
 
 import iurs
+from reference.mixture import COVARIANCE_TYPES, clusters, fitted, full_covariances
 
 from_parameters = iurs.GaussianMixture.from_parameters
 
@@ -46,7 +46,12 @@ def test_samples_are_normal_and_independent(simd_level):
     X, _ = from_parameters([1], [[0, 0]], [1.0], random_state=0).sample(200_001)
     assert stats.kstest(X.ravel(), "norm").pvalue > 0.01
     for lag in (1, 2, 4, 8, 4096):
-        assert stats.kstest(X[: -lag : 2 * lag, 0] ** 2 + X[lag :: 2 * lag, 0] ** 2, "chi2", (2,)).pvalue > 1e-3
+        assert (
+            stats.kstest(
+                X[: -lag : 2 * lag, 0] ** 2 + X[lag :: 2 * lag, 0] ** 2, "chi2", (2,)
+            ).pvalue
+            > 1e-3
+        )
     assert len(np.unique(X)) == X.size
 
 

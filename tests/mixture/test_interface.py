@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.mixture import COVARIANCE_TYPES, clusters, fitted
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -17,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import iurs
 from iurs._mixture import _data
+from reference.mixture import COVARIANCE_TYPES, clusters, fitted
 
 WHOLE = (clusters(700, 3, 2) * 5 + 60).round().clip(0, 120)
 
@@ -221,7 +221,7 @@ def test_a_damaged_state_is_refused(key, damage):
 
 def test_the_histogram_has_the_components_and_their_sum():
     X = iurs.datasets.mixture_1d(0)
-    *components, total = iurs.plot.mixture_histogram(fitted(X, 3), X).lines
+    *components, total = iurs.plot.mixture_histogram(fitted(X, 3), X).lines[-4:]
     x, y = total.get_data()
     assert_allclose(sum(line.get_ydata() for line in components), y)
     assert_allclose(np.diff(x) @ y[1:], 1, atol=0.02)

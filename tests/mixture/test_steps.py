@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import sklearn.mixture
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.mixture import COVARIANCE_TYPES, clusters, expectation, fitted, start_for, step
 
 import iurs
+from reference.mixture import COVARIANCE_TYPES, clusters, expectation, fitted, start_for, step
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::iurs.ConvergenceWarning", "ignore::sklearn.exceptions.ConvergenceWarning"

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.mixture import COVARIANCE_TYPES, clusters, fitted, in_order, start_for
 
 import iurs
+from reference.mixture import COVARIANCE_TYPES, clusters, fitted, in_order, start_for
 
 
 def streamed(X, batches, k, **options):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from .._core.mixture import _Parameters, _Rows, _Source, _Table
+
+Array = TypeVar("Array", bound="NDArray[Any]")
 
 _READ_DIRECTLY = frozenset(map(np.dtype, ("f8", "f4", "u1", "u2", "i2", "i4", "i8")))
 # Other arrays up to this many values are converted once, and larger ones a part at a time.
@@ -54,10 +56,10 @@ def matrix(X: Any) -> NDArray[Any]:
     return with_two_axes(real_array(X, "X"))
 
 
-def with_two_axes(X: Any) -> Any:
+def with_two_axes(X: Array) -> Array:
     """An array of NumPy or Dask as ``(N, d)``."""
     if X.ndim == 3 and X.shape[1] == 1:
-        X = X[:, 0]
+        X = cast(Array, X[:, 0])
     if X.ndim != 2:
         raise ValueError(
             f"X has shape {X.shape}; give one point a row, as (N, d). Reshape your data with "

@@ -247,7 +247,7 @@ class Distribution(Estimator):
 
     def _columns(self, columns: Any) -> list[int]:
         self._check_fitted()
-        dim, names = self.means_.shape[1], list(getattr(self, "feature_names_in_", ()))
+        dim, names = len(self.means_.T), list(getattr(self, "feature_names_in_", ()))
 
         def index(column: Any) -> int:
             if isinstance(column, str) and names:

@@ -12,11 +12,11 @@ from .._core import mixture as core
 from .._errors import ConvergenceWarning, DataWarning, warn
 from .._progress import progress
 from .._storage import Saveable
-from . import _parameters, _sampling, _state, _stream
-from ._data import read
+from . import _parameters, _state
+from ._data import Data, read
 from ._distribution import Distribution
 from ._selection import Selection, tabulate
-from ._stream import Reservoir, Stream
+from ._stream import Reservoir, Stream, in_order_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _METHODS = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 _MAX_AUTO = 32
 _MAX_COUNT = 10_000
-_ALL: _Parts = (True, True, True)
 
 
 class GaussianMixture(Distribution, Saveable):
@@ -88,6 +87,8 @@ class GaussianMixture(Distribution, Saveable):
     array([10., 20., 30.])
     """
 
+    _stream: Stream
+
     def __init__(
         self,
         n_components: int | str | Iterable[int] = 1,
@@ -139,14 +140,11 @@ class GaussianMixture(Distribution, Saveable):
         >>> np.sort(mixture.weights_)
         array([0.25, 0.75])
         """
-        is_warm = self.warm_start and self.__sklearn_is_fitted__()
-        if is_warm:
-            data = self._read(X, sample_weight, self.means_.shape[1])
-        else:
-            data = read(X, sample_weight)
-        fit = self._search(data.source, data.dim, _ALL if is_warm else None)
+        data, fit = self._fit_afresh(
+            X, sample_weight, self.warm_start and self.__sklearn_is_fitted__()
+        )
         self._set_names(data.names)
-        self._adopt(fit, Stream(fit["floor"], fit["weight"], fit["log_likelihood"]))
+        self._adopt(fit, Stream.of(fit))
         return self
 
     def fit_predict(
@@ -173,52 +171,47 @@ class GaussianMixture(Distribution, Saveable):
         >>> np.sort(mixture.weights_).round(1)
         array([0.2, 0.3, 0.5])
         """
-        is_fitted, n_jobs = self.__sklearn_is_fitted__(), jobs(self.n_jobs)
-        data = (
-            self._read(X, sample_weight, self.means_.shape[1])
-            if is_fitted
-            else read(X, sample_weight)
-        )
-        stream: Stream | None = getattr(self, "_stream", None)
-        if stream is None:
-            fit = self._search(data.source, data.dim, _ALL if is_fitted else None)
-            reservoir = Reservoir().extended(data.source, seed(self.random_state), n_jobs)
-            self._set_names(data.names)
-            self._adopt(
-                fit, Stream(fit["floor"], fit["weight"], fit["log_likelihood"], 0, 1, reservoir)
-            )
-            return self
-
-        old, batch_seed = self._get_parameters(), (seed(self.random_state) + stream.batches) % 2**64
-        earlier = stream.reservoir or _imagined(old, stream.reviewed, batch_seed)
-        reservoir = earlier.extended(data.source, batch_seed, n_jobs)
+        if not hasattr(self, "_stream"):
+            return self._begin_stream(X, sample_weight)
+        old, stream, n_jobs = self._get_parameters(), self._stream, jobs(self.n_jobs)
+        source, dim, _ = self._read(X, sample_weight, old.means.shape[1])
+        batch_seed = (seed(self.random_state) + stream.batches) % 2**64
+        earlier = stream.reservoir or Reservoir.imagined(old, stream.reviewed, batch_seed)
+        reservoir = earlier.extended(source, batch_seed, n_jobs)
         if reservoir is earlier:
             return self
-        new, log_likelihood = core.absorb(
-            data.source, old, earlier.weight, self._fixed_parts(), stream.floor, n_jobs
-        )
-        drift = stream.drift + (reservoir.weight - earlier.weight) * (
-            log_likelihood - stream.expected
-        )
-        stream = stream._replace(drift=drift, batches=stream.batches + 1, reservoir=reservoir)
-        if stream.needs_review(reservoir.weight, data.dim):
+        fixed = self._fixed_parts()
+        new, log_likelihood = core.absorb(source, old, earlier.weight, fixed, stream.floor, n_jobs)
+        stream = stream.after(reservoir, reservoir.weight - earlier.weight, log_likelihood)
+        if stream.needs_review(reservoir.weight, dim):
             rows = reservoir.evidence()
-            fit = self._search(rows, data.dim, self._fixed_parts())
-            held = core.score(rows, new, None, n_jobs)
-            stream = stream._replace(
-                floor=fit["floor"], reviewed=reservoir.weight, expected=held, drift=0
-            )
-            if reservoir.is_whole or _stream.is_better(
-                fit["log_likelihood"], held, new, reservoir.size
-            ):
-                order = _stream.in_order_of(old, fit["parameters"])
-                self._adopt(_reordered(fit, order), stream._replace(expected=fit["log_likelihood"]))
+            fit, held = self._search(rows, dim, fixed), core.score(rows, new, None, n_jobs)
+            if reservoir.prefers(fit, held):
+                self._adopt(in_order_of(old, fit), stream.after_review(fit, fit["log_likelihood"]))
                 return self
+            stream = stream.after_review(fit, held)
         self._set_parameters(new)
         self._stream = stream
         return self
 
-    def _search(self, source: _Source, dim: int, carried: _Parts | None) -> _Fit:
+    def _begin_stream(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+        data, fit = self._fit_afresh(X, sample_weight, is_warm=self.__sklearn_is_fitted__())
+        reservoir = Reservoir().extended(data.source, seed(self.random_state), jobs(self.n_jobs))
+        self._set_names(data.names)
+        self._adopt(fit, Stream.of(fit)._replace(batches=1, reservoir=reservoir))
+        return self
+
+    def _fit_afresh(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, is_warm: bool
+    ) -> tuple[Data, _Fit]:
+        data = (
+            self._read(X, sample_weight, self.means_.shape[1])
+            if is_warm
+            else read(X, sample_weight)
+        )
+        return data, self._search(data.source, data.dim, (is_warm, is_warm, is_warm))
+
+    def _search(self, source: _Source, dim: int, carried: _Parts) -> _Fit:
         """A whole fit, whose start takes the ``carried`` parts from the current parameters."""
         options = self._options(dim, carried)
         interval = integer(self.verbose_interval, "verbose_interval", 1)
@@ -230,10 +223,10 @@ class GaussianMixture(Distribution, Saveable):
 
             return core.fit(source, dim, options, jobs(self.n_jobs), report if show else None)
 
-    def _options(self, dim: int, carried: _Parts | None) -> _Options:
+    def _options(self, dim: int, carried: _Parts) -> _Options:
         kind = choice(self.covariance_type, "covariance_type", _parameters.COVARIANCE_TYPES)
         counts = _counts(self.n_components)
-        if carried and any(carried) and not _is_one(counts):
+        if any(carried) and not isinstance(self.n_components, int | np.integer):
             counts = [len(self.means_)]
         is_open = isinstance(self.n_init, str) and choice(self.n_init, "n_init", ["auto"])
         return {
@@ -246,7 +239,7 @@ class GaussianMixture(Distribution, Saveable):
             "added": None if self.reg_covar is None else number(self.reg_covar, "reg_covar"),
             "starts": None if is_open else integer(self.n_init, "n_init", 1, 10**6),
             "method": choice(self.init_params, "init_params", _METHODS),
-            "given": self._given(kind, counts, dim, carried or (False, False, False)),
+            "given": self._given(kind, counts, dim, carried),
             "fixed": self._fixed_parts(),
             "seed": seed(self.random_state),
         }
@@ -345,21 +338,3 @@ def _counts(n_components: Any) -> int | list[int]:
     raise ValueError(
         f"n_components is {n_components!r}, which is empty; give some counts or 'auto'"
     )
-
-
-def _is_one(counts: int | list[int]) -> bool:
-    return isinstance(counts, list) and len(counts) == 1
-
-
-def _imagined(parameters: _parameters.Parameters, weight: float, seed: int) -> Reservoir:
-    """Draws from a fitted mixture, in place of the rows that ``fit`` did not keep."""
-    size = _stream.capacity(parameters.means.shape[1])
-    points, _ = _sampling.draw(parameters, size, seed, 1)
-    return Reservoir(((points, np.full(size, weight / size)),), size, weight, is_whole=False)
-
-
-def _reordered(fit: _Fit, order: list[int]) -> _Fit:
-    fit["parameters"] = _stream.reordered(fit["parameters"], order)
-    fit["collapsed"] = sorted(map(order.index, fit["collapsed"]))
-    fit["empty"] = sorted(map(order.index, fit["empty"]))
-    return fit

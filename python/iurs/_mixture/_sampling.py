@@ -16,9 +16,13 @@ if TYPE_CHECKING:
     from .._arguments import Floats
 
 
-def draw(parameters: Parameters, size: int, seed: int, n_jobs: int | None) -> tuple[Floats, NDArray[np.int64]]:
+def draw(
+    parameters: Parameters, size: int, seed: int, n_jobs: int | None
+) -> tuple[Floats, NDArray[np.int64]]:
     """Points grouped by component, and their components."""
-    counts = np.random.default_rng(seed).multinomial(size, parameters.weights / parameters.weights.sum())
+    counts = np.random.default_rng(seed).multinomial(
+        size, parameters.weights / parameters.weights.sum()
+    )
     points = np.empty((size, parameters.means.shape[1]))
     core.draw(parameters, counts.tolist(), seed, points, n_jobs)
     return points, np.repeat(np.arange(len(counts)), counts)

@@ -14,16 +14,18 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from .._core import mixture as core
+from ._sampling import draw
 
 if TYPE_CHECKING:
     from .._arguments import Floats
-    from .._core.mixture import _Floor, _Parameters, _Source
+    from .._core.mixture import _Fit, _Floor, _Source
+    from ._parameters import Parameters
 
 # A change of this much mean log-likelihood over the whole stream calls for a new fit.
 _DRIFT = 0.003
 
 
-def capacity(dim: int) -> int:
+def _capacity(dim: int) -> int:
     """The rows of the sample after thinning. It grows to twice as many in between."""
     return max(2048, min(16384, 2**18 // dim))
 
@@ -35,6 +37,18 @@ class Reservoir(NamedTuple):
     size: int = 0
     weight: float = 0.0
     is_whole: bool = True
+
+    @classmethod
+    def imagined(cls, parameters: Parameters, weight: float, seed: int) -> Self:
+        """Draws from a fitted mixture, in place of the rows that ``fit`` did not keep."""
+        size = _capacity(parameters.means.shape[1])
+        points, _ = draw(parameters, size, seed, 1)
+        return cls(((points, np.full(size, weight / size)),), size, weight, is_whole=False)
+
+    def prefers(self, challenger: _Fit, held: float) -> bool:
+        """Whether a fit to these rows beats the score ``held`` by more than it has overfitted."""
+        numbers = sum(map(np.count_nonzero, challenger["parameters"][1:]))
+        return self.is_whole or bool(challenger["log_likelihood"] - held > numbers / self.size)
 
     def rows(self) -> tuple[Floats, Floats]:
         values, weights = zip(*self.parts)
@@ -48,7 +62,7 @@ class Reservoir(NamedTuple):
     def extended(self, source: _Source, seed: int, n_jobs: int | None) -> Self:
         """This sample and its due share of a batch."""
         survey = core.survey(source, n_jobs)
-        (count, weight, _), room = survey[0].tolist(), capacity(len(survey) - 1)
+        (count, weight, _), room = survey[0].tolist(), _capacity(len(survey) - 1)
         if weight == 0:
             return self
         is_whole = self.is_whole and self.size + count <= 2 * room
@@ -80,36 +94,42 @@ class Stream(NamedTuple):
     batches: int = 0
     reservoir: Reservoir | None = None
 
+    @classmethod
+    def of(cls, fit: _Fit) -> Self:
+        return cls(fit["floor"], fit["weight"], fit["log_likelihood"])
+
+    def after(self, reservoir: Reservoir, weight: float, log_likelihood: float) -> Self:
+        """The state after a batch of this weight and mean log-likelihood."""
+        drift = self.drift + weight * (log_likelihood - self.expected)
+        return self._replace(drift=drift, batches=self.batches + 1, reservoir=reservoir)
+
+    def after_review(self, fit: _Fit, expected: float) -> Self:
+        seen = self.reservoir.weight if self.reservoir else self.reviewed
+        return self._replace(floor=fit["floor"], reviewed=seen, expected=expected, drift=0.0)
+
     def needs_review(self, seen: float, dim: int) -> bool:
         """Whether the stream has doubled, or has changed by more than chance explains."""
         chance = 4 * math.sqrt(max(0, seen - self.reviewed) * dim)
         return seen >= 2 * self.reviewed or abs(self.drift) > _DRIFT * seen + chance
 
 
-def is_better(challenger: float, holder: float, parameters: _Parameters, size: int) -> bool:
-    """Whether a fit to ``size`` rows beats the mixture on them by more than it has overfitted."""
-    _, weights, means, whiteners = parameters
-    return bool(
-        challenger - holder > (weights.size + means.size + np.count_nonzero(whiteners)) / size
-    )
-
-
-def in_order_of(old: _Parameters, new: _Parameters) -> list[int]:
-    """The components of ``new``, each as far as possible in the place of its like in ``old``."""
-    count = len(new[1])
-    if len(old[1]) != count:
-        return list(range(count))
-    overlap = np.empty((count, count))
-    core.responsibilities((old[2], None), new, overlap, 1)
-    overlap *= old[1][:, None]
-    order = [0] * count
+def in_order_of(old: Parameters, fit: _Fit) -> _Fit:
+    """The fit, with each component as far as possible in the place of its like in ``old``."""
+    kind, weights, means, whiteners = fit["parameters"]
+    count = len(weights)
+    if len(old.weights) != count:
+        return fit
+    overlap, order = np.empty((count, count)), [0] * count
+    core.responsibilities((old.means, None), fit["parameters"], overlap, 1)
+    overlap *= old.weights[:, None]
     for _ in range(count):
         place, component = divmod(int(overlap.argmax()), count)
         order[place] = component
         overlap[place], overlap[:, component] = -1, -1
-    return order
-
-
-def reordered(parameters: _Parameters, order: list[int]) -> _Parameters:
-    kind, weights, means, whiteners = parameters
-    return kind, weights[order], means[order], whiteners if kind == "tied" else whiteners[order]
+    whiteners = whiteners if kind == "tied" else whiteners[order]
+    return {
+        **fit,
+        "parameters": (kind, weights[order], means[order], whiteners),
+        "collapsed": sorted(map(order.index, fit["collapsed"])),
+        "empty": sorted(map(order.index, fit["empty"])),
+    }

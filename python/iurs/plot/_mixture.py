@@ -9,6 +9,7 @@ import numpy as np
 
 from .._arguments import number
 from .._mixture._data import matrix
+from .._mixture._parameters import shaped
 from ._style import DATA, INK, MODEL, MUTED, axes, colour, literal
 
 if TYPE_CHECKING:
@@ -47,10 +48,17 @@ def mixture_histogram(
     if X is not None:
         values = _columns(model, X, [column])[:, 0]
         seen = ~np.isnan(values)
-        weights = None if sample_weight is None else _weights(sample_weight, len(values))[seen]
+        weights = (
+            None
+            if sample_weight is None
+            else shaped(sample_weight, "sample_weight", seen.shape)[seen]
+        )
         edges = _edges(values[seen]) if bins is None else bins
         heights, edges = np.histogram(values[seen], edges, weights=weights, density=True)
         ax.stairs(heights, edges, fill=True, color=MUTED, alpha=0.6, label="data")
+        # The legend keeps clear of lines, but not of filled areas.
+        ax.plot(edges[1:], heights, alpha=0)
+        ax.set_xlim(edges[0] - 0.05 * np.ptp(edges), edges[-1] + 0.05 * np.ptp(edges))
     grid = _grid(means, deviations, 4, 400)
     total = np.exp(marginal.score_samples(grid[:, None]))
     for k, density in enumerate(total * marginal.predict_proba(grid[:, None]).T):
@@ -91,9 +99,10 @@ def mixture_regions(
         step = max(1, math.ceil(len(rows) / _MAX_POINTS))
         points, labels = _columns(model, X, columns)[::step], model.predict(rows[::step])
         inside = marginal.score_samples(points) >= level
+        size = np.clip(150 / math.sqrt(len(points) + 1), 2, 8)
         for k in np.unique(labels[inside]):
             own = points[inside & (labels == k)]
-            ax.plot(*own.T, ".", color=colour(k), markersize=4, markeredgewidth=0, alpha=0.55)
+            ax.plot(*own.T, ".", color=colour(k), markersize=size, markeredgewidth=0, alpha=0.55)
         ax.plot(
             *points[~inside].T, "x", color=INK, markersize=3.5, markeredgewidth=0.7, label="outside"
         )
@@ -147,19 +156,13 @@ def mixture_selection(model: GaussianMixture, *, ax: Axes | None = None) -> Axes
     ax.plot([selection.best], chosen, "o", label=f"chosen: {selection.best}", **ring)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="components", ylabel=f"{selection.criterion.upper()} (lower is better)")
-    ax.legend(frameon=False)
+    ax.legend(markerscale=0.7)
     return ax
 
 
 def _columns(model: GaussianMixture, X: ArrayLike, columns: Sequence[int | str]) -> Floats:
     model._read(X, None, model.means_.shape[1])
     return matrix(X)[:, model._columns(columns)].astype(float, copy=False)
-
-
-def _weights(sample_weight: ArrayLike, count: int) -> Floats:
-    from .._mixture._parameters import shaped
-
-    return shaped(sample_weight, "sample_weight", (count,))
 
 
 def _name(model: GaussianMixture, column: int | str) -> str:
