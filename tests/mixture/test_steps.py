@@ -26,6 +26,7 @@ def test_plain_steps_equal_scikit_learns(simd_level, kind, d):
         assert_allclose(getattr(own, name), getattr(peer, name), rtol=0, atol=1e-9)
     for name in ("score_samples", "predict_proba", "score", "bic", "aic"):
         assert_allclose(getattr(own, name)(X), getattr(peer, name)(X), rtol=1e-9, atol=1e-12)
+    assert own._n_parameters() == peer._n_parameters()
     assert_array_equal(own.predict(X), peer.predict(X))
     assert (own.n_iter_, own.converged_, len(own.lower_bounds_)) == (4, False, 4)
 

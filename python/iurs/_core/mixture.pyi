@@ -9,6 +9,7 @@ __all__ = [
     "check_size",
     "draw",
     "fit",
+    "free_parameters",
     "impute",
     "labels",
     "log_densities",
@@ -66,6 +67,7 @@ class _Fit(TypedDict):
     weight: float
 
 def check_size(covariance: str, count: int, dim: int) -> None: ...
+def free_parameters(model: _Parameters, fixed: _Parts) -> int: ...
 def fit(
     source: _Source,
     dim: int,

@@ -1,6 +1,6 @@
 """Gaussian mixtures."""
 
 from ._gaussian_mixture import GaussianMixture
-from ._selection import Selection
+from ._selection import MixtureSelection
 
-__all__ = ["GaussianMixture", "Selection"]
+__all__ = ["GaussianMixture", "MixtureSelection"]

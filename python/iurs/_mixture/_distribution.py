@@ -68,6 +68,10 @@ class Distribution(Estimator):
         counted = (criterion, self._fixed_parts()) if criterion else None
         return core.score(data.source, parameters, counted, jobs(self.n_jobs))
 
+    def _n_parameters(self) -> int:
+        """The free parameters. Private in scikit-learn too, but much code calls it."""
+        return core.free_parameters(self._get_parameters(), self._fixed_parts())
+
     @classmethod
     def from_parameters(
         cls,

@@ -15,7 +15,7 @@ from .._storage import Saveable
 from . import _parameters, _state
 from ._data import Data, read
 from ._distribution import Distribution
-from ._selection import Selection, tabulate
+from ._selection import MixtureSelection, tabulate
 from ._stream import Reservoir, Stream, in_order_of
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class GaussianMixture(Distribution, Saveable):
         Of the last climb, on all rows: whether it converged, its iterations, and the mean
         log-likelihood at its end and after each iteration.
     n_components_, selection_
-        ``K``, and the ``Selection`` that chose it, or None.
+        ``K``, and the ``MixtureSelection`` that chose it, or None.
     collapsed_
         ``(K,)``: the components that sit on too few distinct values to have a covariance.
 
@@ -289,7 +289,7 @@ class GaussianMixture(Distribution, Saveable):
         self.lower_bounds_ = fit["history"]
         self.collapsed_ = np.zeros(self.n_components_, bool)
         self.collapsed_[fit["collapsed"]] = True
-        self.selection_: Selection | None = None
+        self.selection_: MixtureSelection | None = None
         if not isinstance(self.n_components, int | np.integer):
             self.selection_ = tabulate(self.criterion, self.n_components_, fit["candidates"])
 

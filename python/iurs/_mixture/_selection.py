@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class Selection(NamedTuple):
+class MixtureSelection(NamedTuple):
     """The numbers of components that a mixture tried. Each array has an entry for each of them.
 
     ``scores`` are the values of ``criterion``, of which lower is better, and ``log_likelihoods``
@@ -34,11 +34,11 @@ class Selection(NamedTuple):
 
     def __repr__(self) -> str:
         tried = f"{self.n_components[0]} to {self.n_components[-1]}"
-        return f"Selection(best={self.best} of {tried}, criterion={self.criterion!r})"
+        return f"MixtureSelection(best={self.best} of {tried}, criterion={self.criterion!r})"
 
 
 def tabulate(
     criterion: str, best: int, candidates: Sequence[tuple[int, float, float, bool]]
-) -> Selection:
+) -> MixtureSelection:
     counts, scores, log_likelihoods, degenerate = map(np.array, zip(*candidates))
-    return Selection(criterion, best, counts, scores, log_likelihoods, degenerate)
+    return MixtureSelection(criterion, best, counts, scores, log_likelihoods, degenerate)

@@ -18,6 +18,11 @@ fn check_size(covariance: Covariance, count: usize, dim: usize) -> PyResult<()> 
 }
 
 #[pyfunction]
+fn free_parameters(model: Mixture, fixed: Fixed) -> usize {
+    model.free_parameters(fixed)
+}
+
+#[pyfunction]
 fn fit<'py>(
     py: Python<'py>,
     source: PySource,
@@ -154,6 +159,7 @@ answers!(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_size, module)?)?;
+    module.add_function(wrap_pyfunction!(free_parameters, module)?)?;
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(absorb, module)?)?;
     module.add_function(wrap_pyfunction!(score, module)?)?;
