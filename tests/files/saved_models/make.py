@@ -7,11 +7,20 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import iurs
 from iurs._storage import FORMAT_VERSION
 
-KINDS = ("mixture", "linear", "polynomial", "polar", "profile-search", "cascade-search")
+KINDS = (
+    "mixture",
+    "streamed-mixture",
+    "linear",
+    "polynomial",
+    "polar",
+    "profile-search",
+    "cascade-search",
+)
 
 
 def scene(width, height):
@@ -32,6 +41,10 @@ def arm(angle):
 def trained(kind):
     if kind == "mixture":
         return iurs.GaussianMixture(2, random_state=0).fit(iurs.datasets.mixture_2d(0))
+    if kind == "streamed-mixture":
+        frame = pd.DataFrame(iurs.datasets.mixture_2d(0), columns=["x", "y"])
+        model = iurs.GaussianMixture(range(1, 4), covariance_type="diag", random_state=0)
+        return model.partial_fit(frame[:500]).partial_fit(frame[500:])
     if kind.endswith("search"):
         images, shapes = zip(*(scene(w, h) for w in (20, 23, 26) for h in (12, 14, 16)))
         return iurs.ActiveShapeModel(kind.removesuffix("-search"), random_state=0).fit(

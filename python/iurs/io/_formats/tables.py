@@ -23,6 +23,7 @@ from . import long_table
 from .slicer import to_lps
 
 LAYOUTS = ("xyxy", "xxyy", "columns-xyxy", "columns-xxyy")
+_LONGEST_HEADING = 200  # of a coordinate; the patterns take quadratic time
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$|[ _.](px|pixels?|[mcuµ]m)$", re.IGNORECASE)
 _AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ _.\-]+|(?=\d)|$)(?P<key>.*)", re.IGNORECASE)
 _AXIS_LAST = re.compile(r"(?P<key>.*?)[ _.\-]*(?P<axis>[xyz])", re.IGNORECASE)
@@ -44,7 +45,7 @@ def read(source: Source, options: Options) -> Landmarks:
     if not landmarks:
         return _read_bare(table, options)
     columns = [column for axes in landmarks.values() for column in axes]
-    others = [column for column in range(len(table.names)) if column not in columns]
+    others = _besides(table, columns)
     values = table.numbers(columns)
     if len(landmarks) == 1 and not any(key.isdecimal() for key, _ in landmarks):
         points, names, order, facts = long_table.gather(table, values, others)
@@ -56,6 +57,10 @@ def read(source: Source, options: Options) -> Landmarks:
     return _described(table, points, names, order, facts)
 
 
+def _besides(table: Table, columns: list[int]) -> list[int]:
+    return sorted(set(range(len(table.names))).difference(columns))
+
+
 def _coordinate_columns(table: Table) -> dict[tuple[str, int], list[int]]:
     """The columns of each landmark, by its name and the times that name has come before."""
     best: dict[tuple[str, int], dict[str, int]] = {}
@@ -64,7 +69,7 @@ def _coordinate_columns(table: Table) -> dict[tuple[str, int], list[int]]:
         found: dict[tuple[str, int], dict[str, int]] = {}
         seen: Counter[tuple[str, str]] = Counter()
         for column, name in enumerate(table.names):
-            if match := pattern.fullmatch(_UNIT.sub("", name)):
+            if len(name) < _LONGEST_HEADING and (match := pattern.fullmatch(_UNIT.sub("", name))):
                 key, axis = match["key"], match["axis"].lower()
                 found.setdefault((key, seen[key, axis]), {})[axis] = column
                 seen[key, axis] += 1
@@ -107,9 +112,7 @@ def _read_bare(table: Table, options: Options) -> Landmarks:
         not options.layout
         and (identifiers := long_table.count_identifiers(table, values, options.dim)) is not None
     ):
-        others = [
-            column for column in range(len(table.names)) if column not in columns[identifiers:]
-        ]
+        others = _besides(table, columns[identifiers:])
         return _described(table, *long_table.gather(table, values[:, identifiers:], others))
     if _opens_with_identifier(table, columns[0], values, options):
         columns, values = columns[1:], values[:, 1:]
@@ -122,7 +125,7 @@ def _read_bare(table: Table, options: Options) -> Landmarks:
                 "them x1, y1 and so on, or give layout='xyxy', 'xxyy', 'columns-xyxy' or "
                 "'columns-xxyy'"
             )
-    facts = {c: table.text(c) for c in range(len(table.names)) if c not in columns}
+    facts = {column: table.text(column) for column in _besides(table, columns)}
     return _described(table, _arranged(table, values, layout, options), [], [], facts)
 
 
