@@ -77,6 +77,23 @@ pub fn solve_positive(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Option<Array2<f
     Some(from_faer(factor.solve(as_faer(&contiguous(b))).as_ref()))
 }
 
+/// `L` with `L Lᵀ = matrix`, of which the lower half is read, if that is positive definite.
+pub fn cholesky(matrix: ArrayView2<f64>) -> Option<Array2<f64>> {
+    Some(from_faer(as_faer(&contiguous(matrix)).llt(Side::Lower).ok()?.L()))
+}
+
+/// The inverse of a lower triangular matrix.
+pub fn invert_lower(matrix: ArrayView2<f64>) -> Array2<f64> {
+    let (size, mut inverse) = (matrix.nrows(), Array2::zeros(matrix.dim()));
+    let out = MatMut::from_row_major_slice_mut(inverse.as_slice_mut().expect("new"), size, size);
+    faer::linalg::triangular_inverse::invert_lower_triangular(
+        out,
+        as_faer(&contiguous(matrix)),
+        Par::Seq,
+    );
+    inverse
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

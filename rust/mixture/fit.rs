@@ -183,7 +183,8 @@ fn assess(solution: &Solution, options: &Options, observations: f64) -> (Candida
         log_likelihood: summit.log_likelihood,
         is_flawed: flaws.widened.is_some(),
     };
-    (candidate, score(*merit))
+    // Between counts, the criterion itself charges for chance.
+    (candidate, score(merit + flaws.chance))
 }
 
 /// The mean log-likelihood of the rows, or a criterion that counts the parameters not fixed.

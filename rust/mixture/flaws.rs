@@ -37,6 +37,8 @@ pub struct Flaws {
     pub redundant: Vec<usize>,
     /// The mixture with its collapsed and spurious components widened, if it has any.
     pub widened: Option<Mixture>,
+    /// The mean log-likelihood that its small components may owe to chance.
+    pub chance: f64,
 }
 
 impl Judge {
@@ -84,6 +86,17 @@ impl Judge {
         flaws.redundant = redundant;
         let needed = 1.5 + if mixture.covariance.is_diagonal() { 1 } else { free.len() } as f64;
 
+        for k in 0..if mixture.covariance == Covariance::Full { mixture.count() } else { 0 } {
+            if rows(k) >= needed {
+                flaws.chance += chance(rows(k), free.len() as f64) / self.observations;
+            } else if let Some(own) =
+                covariance(mixture, statistics, k, self.fixed).filter(|_| mixture.count() > 1)
+            {
+                let variances = own.iter().step_by(dim + 1).zip(&self.floor.least);
+                let deviations = variances.map(|(own, least)| own.max(*least).sqrt());
+                flaws.widened.get_or_insert_with(|| mixture.clone()).decorrelate(k, deviations);
+            }
+        }
         for &column in &free {
             let sound = (0..mixture.groups()).filter(|group| !raised[*group][column]);
             let usual = pooled_deviation(mixture, sound, column);
@@ -118,6 +131,12 @@ impl Flaws {
         let fair = source.statistics(widened, Wanted::Likelihood, runtime)?.log_likelihood();
         Ok(fair.min(log_likelihood) - HANDICAP)
     }
+}
+
+/// About the log-likelihood that a full covariance gains, beyond the usual, when a search may
+/// choose its few rows so that they lie nearly in a plane.
+fn chance(rows: f64, dim: f64) -> f64 {
+    dim * (dim + 1.0) / 2.0 * ((dim - 1.0) / (rows - dim)).min(1.5)
 }
 
 /// The root of the mean variance of a column in some components, unless they weigh nothing.

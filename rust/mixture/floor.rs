@@ -57,6 +57,11 @@ impl Floor {
                 it.shares(variance, survey.observations())
             }));
         }
+        if !covariance.is_diagonal() {
+            // Rounding errors add up over the entries of a matrix.
+            let growth = (shares.len().pow(2) as f64 / 100.0).clamp(1.0, 100.0);
+            shares.iter_mut().for_each(|it| it.relative *= growth);
+        }
         let finest = shares.iter().map(|it| it.rounding).fold(COARSEST, f64::min);
         let least = |(shares, variance): (&Shares, f64)| match (added, covariance) {
             (Some(_), _) => variance * 1e-3 * shares.relative,

@@ -118,12 +118,11 @@ impl Mixture {
     /// Components of equal weight at `means`, with the same deviation in each column.
     pub(super) fn around(covariance: Covariance, means: Vec<f64>, deviations: &[f64]) -> Self {
         let (dim, count) = (deviations.len(), means.len() / deviations.len());
-        let mut whitener = vec![0.0; covariance.entries(dim)];
-        for (column, deviation) in deviations.iter().enumerate() {
-            whitener[covariance.diagonal(dim, column)] = deviation.recip();
-        }
-        let whiteners = whitener.repeat(covariance.groups(count));
-        Self { covariance, dim, weights: vec![1.0 / count as f64; count], means, whiteners }
+        let (weights, groups) = (vec![1.0 / count as f64; count], covariance.groups(count));
+        let whiteners = vec![0.0; groups * covariance.entries(dim)];
+        let mut mixture = Self { covariance, dim, weights, means, whiteners };
+        (0..groups).for_each(|group| mixture.decorrelate(group, deviations.iter().copied()));
+        mixture
     }
 
     pub fn covariance(&self) -> Covariance {
@@ -238,6 +237,16 @@ impl Mixture {
         if factor < 1.0 {
             let row = &mut self.whiteners[first..][self.covariance.row(self.dim, column)];
             row.iter_mut().for_each(|entry| *entry *= factor);
+        }
+    }
+
+    /// Gives a component independent columns of these deviations.
+    pub(super) fn decorrelate(&mut self, group: usize, deviations: impl Iterator<Item = f64>) {
+        let (entries, dim) = (self.entries(), self.dim);
+        let whitener = &mut self.whiteners[group * entries..][..entries];
+        whitener.fill(0.0);
+        for (column, deviation) in deviations.enumerate() {
+            whitener[self.covariance.diagonal(dim, column)] = deviation.recip();
         }
     }
 

@@ -237,7 +237,7 @@ impl<'a> Problem<'a> {
     ) -> Result<Solution> {
         let summit = climb(source, start, accelerator.carried_over(), rules, self.runtime)?;
         let flaws = self.judge.inspect(&summit.mixture, &summit.statistics, self.runtime)?;
-        let merit = flaws.merit(summit.log_likelihood, source, self.runtime)?;
+        let merit = flaws.merit(summit.log_likelihood, source, self.runtime)? - flaws.chance;
         Ok(Solution { summit, flaws, merit })
     }
 }

@@ -1,9 +1,22 @@
 //! Lower triangular matrices, stored square and row by row.
 //!
 //! An EM step needs a few of these operations for each component, mostly on matrices so small that
-//! a library's set-up would cost more than the arithmetic.
+//! a library's set-up would cost more than the arithmetic. Large ones go to the library.
 
-use crate::dispatch;
+use ndarray::{Array2, ArrayView2};
+
+use crate::{dispatch, linalg};
+
+/// Above this many rows the library is quicker.
+const LARGE: usize = 96;
+
+fn square(matrix: &[f64], dim: usize) -> ArrayView2<'_, f64> {
+    ArrayView2::from_shape((dim, dim), matrix).expect("a square matrix")
+}
+
+fn flat(matrix: Array2<f64>) -> Vec<f64> {
+    matrix.into_flat().into_raw_vec_and_offset().0
+}
 
 /// `target += factor * source`, as far as the shorter of the two reaches.
 #[inline(always)]
@@ -41,6 +54,9 @@ fn transposed(matrix: &[f64], dim: usize) -> Vec<f64> {
 
 /// `L` with `L Lᵀ = matrix`, of which the lower half is read, if that is positive definite.
 pub fn cholesky(matrix: &[f64], dim: usize) -> Option<Vec<f64>> {
+    if dim > LARGE {
+        return linalg::cholesky(square(matrix, dim)).map(flat);
+    }
     let mut upper = transposed(matrix, dim);
     dispatch!(_ => for j in 0..dim {
         let (done, rest) = upper.split_at_mut(j * dim);
@@ -82,6 +98,9 @@ pub fn triangulate(matrix: &mut [f64], dim: usize) {
 
 /// `a b`.
 pub fn product(a: &[f64], b: &[f64], dim: usize) -> Vec<f64> {
+    if dim > LARGE {
+        return flat(linalg::product(square(a, dim), square(b, dim)));
+    }
     let mut result = vec![0.0; dim * dim];
     dispatch!(_ => for (i, line) in result.chunks_exact_mut(dim).enumerate() {
         for j in 0..=i {
@@ -93,6 +112,9 @@ pub fn product(a: &[f64], b: &[f64], dim: usize) -> Vec<f64> {
 
 /// `matrixᵀ matrix`, both halves of it.
 pub fn gram(matrix: &[f64], dim: usize) -> Vec<f64> {
+    if dim > LARGE {
+        return flat(linalg::product(square(matrix, dim).t(), square(matrix, dim)));
+    }
     let mut result = vec![0.0; dim * dim];
     dispatch!(_ => for (i, line) in result.chunks_exact_mut(dim).enumerate() {
         for j in i..dim {
@@ -114,6 +136,9 @@ pub fn outer_gram(matrix: &[f64], dim: usize) -> Vec<f64> {
 
 /// `a b⁻¹`.
 pub fn quotient(mut a: Vec<f64>, b: &[f64], dim: usize) -> Vec<f64> {
+    if dim > LARGE {
+        return product(&a, &inverse(b, dim), dim);
+    }
     dispatch!(_ => for (i, line) in a.chunks_exact_mut(dim).enumerate() {
         for j in (0..=i).rev() {
             let entry = line[j] / b[j * dim + j];
@@ -125,6 +150,9 @@ pub fn quotient(mut a: Vec<f64>, b: &[f64], dim: usize) -> Vec<f64> {
 }
 
 pub fn inverse(matrix: &[f64], dim: usize) -> Vec<f64> {
+    if dim > LARGE {
+        return flat(linalg::invert_lower(square(matrix, dim)));
+    }
     let mut identity = vec![0.0; dim * dim];
     identity.iter_mut().step_by(dim + 1).for_each(|entry| *entry = 1.0);
     quotient(identity, matrix, dim)

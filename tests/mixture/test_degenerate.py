@@ -65,6 +65,16 @@ def test_a_saturated_grey_level_does_not_inflate_the_count(seed):
     assert model.covariances_.min() > 1 / 12 - 1e-9
 
 
+@flaws_allowed
+@pytest.mark.parametrize(("n", "d"), [(40, 5), (60, 10), (30, 20)])
+def test_a_few_rows_near_a_plane_do_not_beat_the_clusters(n, d):
+    truth, found = np.arange(n) % 2, 0
+    for seed in range(20):
+        X = np.random.default_rng([n, seed]).normal(size=(n, d)) + 7 / d**0.5 * truth[:, None]
+        found += abs(np.corrcoef(fitted(X, 2).predict(X), truth)[0, 1]) > 0.8
+    assert found >= 18
+
+
 def test_a_gross_outlier_gets_a_component_and_spoils_no_other():
     X = np.r_[two_clusters(), [[1e12, -1e12]]]
     with pytest.warns(iurs.DataWarning, match="collapsed"):
@@ -145,7 +155,7 @@ def test_few_distinct_rows_give_a_usable_model(kind, reg_covar):
 
 @flaws_allowed
 @pytest.mark.parametrize("kind", COVARIANCE_TYPES)
-@pytest.mark.parametrize("d", [40, 70])
+@pytest.mark.parametrize("d", [40, 70, 120])
 def test_more_columns_than_rows_give_a_usable_model(kind, d):
     X = clusters(30, d, 1)
     X[:12] += 5
@@ -153,7 +163,7 @@ def test_more_columns_than_rows_give_a_usable_model(kind, d):
     assert np.linalg.eigvalsh(full_covariances(model)).min() > 0
     if kind == "full":
         own = model.covariances_[model.predict(X[:1])[0]]
-        assert_allclose(own, np.cov(X[:12].T, bias=True), atol=1e-6)
+        assert_allclose(own, np.cov(X[:12].T, bias=True), atol=2e-5)
     assert_array_equal(model.predict(X) == model.predict(X[:1]), np.arange(30) < 12)
 
 

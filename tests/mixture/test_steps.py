@@ -15,9 +15,9 @@ PLAIN = {"accelerate": False, "tol": 0, "reg_covar": 0}
 
 
 @pytest.mark.parametrize("kind", COVARIANCE_TYPES)
-@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 33])
+@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 33, 98])
 def test_plain_steps_equal_scikit_learns(simd_level, kind, d):
-    X = clusters(1531, d, 3)
+    X = clusters(1531, d, 3, spread=min(3, 9 / d**0.5))
     options = {**start_for(X, 3, kind), "tol": 0, "reg_covar": 0, "max_iter": 4}
     own = iurs.GaussianMixture(accelerate=False, **options).fit(X)
     peer = sklearn.mixture.GaussianMixture(**options).fit(X)
@@ -88,6 +88,16 @@ def test_acceleration_never_loses_likelihood_and_saves_most_steps(kind, missing)
         assert np.diff(model.lower_bounds_).min() > -1e-13
     assert fast.lower_bound_ > slow.lower_bound_ - 1e-8
     assert fast.n_iter_ < slow.n_iter_ / 2
+
+
+def test_acceleration_in_many_columns_ends_where_plain_steps_stay():
+    X = clusters(4000, 100, 2, spread=0.15)
+    model = fitted(X, 2, covariance_type="tied")
+    reached = model.lower_bound_
+    assert np.diff(model.lower_bounds_).min() > -1e-12
+    assert (
+        model.set_params(warm_start=True, max_iter=10, **PLAIN).fit(X).lower_bound_ < reached + 1e-7
+    )
 
 
 @pytest.mark.parametrize("kind", COVARIANCE_TYPES)
