@@ -291,7 +291,7 @@ impl Problem for Builtin<'_> {
         {
             let before = best.support.score;
             known = known.max(self.grow(&mut best, leap)?);
-            if best.support.score < 1.05 * before {
+            if best.support.score <= 1.05 * before {
                 break;
             }
         }

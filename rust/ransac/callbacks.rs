@@ -15,8 +15,8 @@ use crate::{Result, Runtime, dispatch};
 
 /// A call costs about as much as this many rows, so none gets fewer.
 const FEWEST_ROWS: usize = 384;
-/// The most residuals asked for in one call.
-const MOST_VALUES: usize = 1 << 17;
+/// The most residuals asked for in one call, so that the callback's temporaries stay in cache.
+const MOST_VALUES: usize = 1 << 14;
 
 /// What a callback says of some rows under one model.
 #[derive(Clone, Copy)]

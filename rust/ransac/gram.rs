@@ -131,6 +131,12 @@ impl Gram {
         step.iter().all(|value| value.is_finite()).then_some(step)
     }
 
+    /// Drops a term from the sums, so that a step leaves its unknown as it is.
+    pub fn forget(&mut self, term: usize) {
+        self.0.row_mut(term).fill(0.0);
+        self.0.column_mut(term).fill(0.0);
+    }
+
     /// [`Self::step`] with the last unknown kept within `low..=high`.
     pub fn bounded_step(&self, fraction: f64, low: f64, high: f64) -> Option<Vec<f64>> {
         let free = self.step(fraction)?;

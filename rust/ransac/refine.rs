@@ -98,20 +98,38 @@ impl Descent<'_> {
 
     pub fn run(
         &self,
-        mut model: Parameters,
+        model: Parameters,
         mut measure: impl FnMut(&[f64]) -> Result<(Cost, Gram)>,
     ) -> Result<Parameters> {
+        let (mut model, blocked) = self.descend(model, &mut measure, None)?;
+        // The caller's rule often limits one unknown, such as a slope or a radius. With that one
+        // held, the others are free to reach their best.
+        for held in 0..if blocked && self.steps > 2 { self.kernels.layout().terms.1 - 1 } else { 0 }
+        {
+            model = self.descend(model, &mut measure, Some(held))?.0;
+        }
+        Ok(model)
+    }
+
+    /// The model, and whether a step was refused as invalid.
+    fn descend(
+        &self,
+        mut model: Parameters,
+        mut measure: impl FnMut(&[f64]) -> Result<(Cost, Gram)>,
+        held: Option<usize>,
+    ) -> Result<(Parameters, bool)> {
         let beyond_cut = self.loss.cut * self.loss.root_weight(self.loss.cut);
         let (mut cost, mut gram) = measure(&model)?;
-        let (mut fraction, mut steps, mut is_last) = (1.0, 1, false);
+        let (mut fraction, mut steps, mut is_last, mut blocked) = (1.0, 1, false, false);
         while fraction > 1e-3 {
+            held.into_iter().for_each(|term| gram.forget(term));
             let Some(next) = self.kernels.improve(&model, &gram, fraction) else { break };
             if !(self.is_valid)(&next)? {
-                fraction /= 2.0;
+                (fraction, blocked) = (fraction / 2.0, true);
                 continue;
             }
             if is_last {
-                return Ok(next);
+                return Ok((next, blocked));
             }
             let (next_cost, next_gram) = measure(&next)?;
             let gain = cost.total - next_cost.total
@@ -120,7 +138,7 @@ impl Descent<'_> {
             let done = steps >= self.steps
                 || gain.abs() <= self.tolerance * cost.total + 1e-30 * cost.rows as f64;
             // After a full step that worked, the next is shorter still and needs no check.
-            is_last = done && gain > 0.0 && fraction == 1.0;
+            is_last = done && gain > 0.0 && fraction == 1.0 && held.is_none();
             if gain > 0.0 {
                 (model, cost, gram, fraction) = (next, next_cost, next_gram, 1.0);
             } else {
@@ -130,6 +148,6 @@ impl Descent<'_> {
                 break;
             }
         }
-        Ok(model)
+        Ok((model, blocked))
     }
 }

@@ -59,7 +59,7 @@ pub fn roots_within_one<V: Lanes, const N: usize>(polynomial: [V; N]) -> ([V; N]
         }
         let brackets = &mut brackets[..=count];
         // The brackets advance together, which hides the latency of each.
-        let tolerance = if order == 0 { 1e-9 } else { 1e-3 };
+        let tolerance = if order == 0 { 1e-10 } else { 1e-5 };
         for _ in 0..60 {
             let mut unsettled = 0;
             for bracket in brackets.iter_mut() {

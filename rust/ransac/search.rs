@@ -229,6 +229,7 @@ impl<'a, P: Problem> Search<'a, P> {
             raw_record: -1.0,
             explored: Inliers::default(),
             background: Background::default(),
+
             screening: false,
             improved: false,
             outcome: Outcome::nothing(sample_size, &options),
@@ -390,15 +391,15 @@ impl<'a, P: Problem> Search<'a, P> {
     }
 
     fn adopt(&mut self, best: Scored<P::Model>) {
-        let (count, all) = (best.support.count, self.ledgers.len() - 1);
-        for rung in 0..=all {
+        let all = self.ledgers.len() - 1;
+        let count = best.support.count;
+        // The best rows may end the search only if they hold the bulk of a structure of some size.
+        let enough = count.div_ceil(2).max(2 * self.sample_size + 8);
+        for (rung, ledger) in self.ledgers.iter_mut().enumerate() {
             let inliers =
                 if rung == all { count } else { self.sampler.count(rung, &best.support.inliers) };
-            // The best rows may end the search only if they hold the bulk of a real structure.
-            let speaks_for_all =
-                rung == all || (2 * inliers >= count && inliers >= 2 * self.convincing());
             let chance = clean_chance(inliers as f64, self.sampler.rungs[rung], self.sample_size);
-            self.ledgers[rung].chance = if speaks_for_all { chance } else { 0.0 };
+            ledger.chance = if rung == all || inliers >= enough { chance } else { 0.0 };
         }
         (self.best, self.improved) = (Some(best), true);
     }

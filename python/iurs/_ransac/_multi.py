@@ -26,6 +26,10 @@ FRINGE = 2.0
 """Rows within this many thresholds of a model are its noise, and seed no further model."""
 
 
+LOCAL_FITS = 32
+SURVEY_ROWS = 600
+
+
 def ransac_multi(
     data: Data,
     model: Model[P] | Custom,
@@ -46,8 +50,12 @@ def ransac_multi(
 
     It takes the strongest structure out of the data again and again, until chance explains what
     is left, a structure falls under ``min_inliers``, or there are ``max_models``. A custom model
-    has no test of chance, so it needs one of those two. Each row then goes to its nearest model
-    within the threshold, and the models are refitted. The other options are those of `ransac`.
+    has no test of chance, so it needs one of those two. Fits to compact groups of rows may then
+    take the place of a model that runs across two structures. In the end each row goes to its
+    nearest model within the threshold, and the models are refitted.
+
+    A structure has at least ``min_inliers`` rows, by default four samples. The other options are
+    those of `ransac`.
 
     >>> x = np.arange(50)
     >>> points = np.r_[np.c_[x, 2 * x], np.c_[x, 200 - x][:30]]
@@ -67,10 +75,14 @@ def ransac_multi(
     with progress(verbose, "structures", "rows left") as report:
         while len(found) < limit and (result := scene.next_structure(left, len(found))):
             found.append(result)
-            left = left[~(scene.residuals(result.parameters, left) <= FRINGE * plan.threshold)]
+            residuals = scene.residuals(result.parameters, take(scene.data, left))
+            left = left[~(residuals <= FRINGE * plan.threshold)]
             if report:
                 report(len(found), max_models or len(found), len(left))
-    models, labels = scene.settle([result.parameters for result in found])
+    models = [result.parameters for result in found]
+    if isinstance(model, Model) and models:
+        models = scene.reconsider(models, limit)
+    models, labels = scene.settle(models)
     converged = all(result.converged for result in found)
     if not converged:
         warn(
@@ -107,14 +119,14 @@ class _Scene(Generic[P]):
         self.model, self.plan, self.quality = model, plan, quality
         self.is_valid, self.n_jobs = is_valid, n_jobs
         # Any few rows left over fit some model, so the usual exceptions for small data do not hold.
-        self.least = 2 * self.sample_size + 1 if plan.min_inliers is None else plan.min_inliers
+        least = max(min(4 * self.sample_size, self.rows // 2), self.sample_size + 1)
+        self.least = least if plan.min_inliers is None else plan.min_inliers
 
     def next_structure(self, rows: NDArray[np.intp], index: int) -> RansacResult[P] | None:
         result = self._search(rows, self.plan._replace(seed=self.plan.seed ^ index))
         return result if result and result.n_inliers >= self.least else None
 
-    def residuals(self, parameters: P, rows: NDArray[np.intp] | None = None) -> Floats:
-        data = self.data if rows is None else take(self.data, rows)
+    def residuals(self, parameters: P, data: Any) -> Floats:
         if not isinstance(self.model, Custom):
             return self.model.residuals(data, parameters)
         return Session(data, self.model, None).distances(parameters)
@@ -123,10 +135,9 @@ class _Scene(Generic[P]):
         """Trade rows between the models, since an early one has taken rows of later ones."""
         labels = self._label(models)
         refits = not isinstance(self.model, Custom) or self.model.refit is not None
-        plan = self.plan._replace(min_inliers=self.least, inlier_ratio=None, max_trials=100)
         for _ in range(5 if refits and len(models) > 1 else 0):
-            fits = (self._search(np.flatnonzero(labels == k), plan) for k in range(len(models)))
-            models = [fit.parameters for fit in fits if fit]
+            fits = (self._refit(np.flatnonzero(labels == k)) for k in range(len(models)))
+            models = [fit for fit in fits if fit is not None]
             before, labels = labels, self._label(models)
             if np.count_nonzero(labels != before) <= self.rows // 1000:
                 break
@@ -134,11 +145,49 @@ class _Scene(Generic[P]):
         models = [models[k] for k in np.argsort(-sizes, kind="stable") if sizes[k] >= self.least]
         return models, self._label(models)
 
+    def reconsider(self, models: list[P], limit: float) -> list[P]:
+        """The best choice among these models and others that are grown from compact groups of rows.
+
+        The model with the most inliers often runs across two structures, and a local one does not.
+        """
+        rng, labels = np.random.default_rng(self.plan.seed), self._label(models)
+        # As many rows of each structure stand for it, however small it is.
+        share = max(SURVEY_ROWS // len(models), 10 * self.sample_size)
+        groups = (rng.permutation(np.flatnonzero(labels == k)) for k in range(len(models)))
+        rows = rng.permutation(np.concatenate([group[:share] for group in groups]))
+        weights = np.maximum(np.bincount(labels + 1)[labels[rows] + 1] / share, 1)
+        data = take(self.data, rows)
+        table = np.asfortranarray(np.column_stack(data) if isinstance(data, tuple) else data)
+        residuals = [self.residuals(parameters, data) for parameters in models]
+        tries = np.zeros(len(rows), int)
+        for _ in range(LOCAL_FITS):
+            # Seed where the fewest local models have reached, until two have reached everywhere.
+            seed = tries.argmin()
+            if tries[seed] >= 2:
+                break
+            size = min(6 * self.sample_size, len(rows))
+            near = np.argpartition(((table - table[seed]) ** 2).sum(axis=1), size - 1)[:size]
+            tries[near] += 1
+            if (local := self._refit(rows[near])) is not None:
+                grown = self._refit(rows[self.residuals(local, data) <= self.plan.threshold])
+                models = [*models, local if grown is None else grown]
+                residuals.append(self.residuals(models[-1], data))
+                tries += residuals[-1] <= self.plan.threshold
+        costs = np.minimum(np.array(residuals) / self.plan.threshold, 1) ** 2
+        return [models[k] for k in _worthwhile(costs, weights, 0.75 * self.least, limit)]
+
+    def _refit(self, rows: NDArray[np.intp]) -> P | None:
+        """The model of rows that are nearly all inliers."""
+        least = min(self.least, 2 * self.sample_size)
+        plan = self.plan._replace(min_inliers=least, inlier_ratio=None, max_trials=100)
+        result = self._search(rows, plan)
+        return result.parameters if result else None
+
     def _label(self, models: list[P]) -> NDArray[np.intp]:
         labels = np.full(self.rows, -1)
         nearest = np.full(self.rows, math.nextafter(self.plan.threshold, math.inf))
         for index, parameters in enumerate(models):
-            residuals = self.residuals(parameters)
+            residuals = self.residuals(parameters, self.data)
             labels[residuals < nearest] = index
             np.fmin(nearest, residuals, out=nearest)
         return labels
@@ -148,3 +197,24 @@ class _Scene(Generic[P]):
         arguments = take(self.data, rows), self.model, plan, quality, self.is_valid, self.n_jobs, None
         found = or_none(search, *arguments)
         return found[0] if found else None
+
+
+def _worthwhile(costs: Floats, weights: Floats, price: float, limit: float) -> list[int]:
+    """Drop the least useful model until each saves more than the price.
+
+    ``costs`` is (models, rows), and 1 for an outlier. A model also goes if others explain most of
+    its rows, as it then only splits the noise of their structure.
+    """
+    kept = list(range(len(costs)))
+    while len(kept) > 1:
+        owners = costs[kept].argmin(axis=0)
+        best, second = np.partition(costs[kept], 1, axis=0)[:2]
+        savings, own, shared = (
+            np.bincount(owners, weights * amount, len(kept))
+            for amount in (second - best, best < 1, second < 1)
+        )
+        spare = (savings < price) | (shared > 2 / 3 * own) | (len(kept) > limit)
+        if not spare.any():
+            break
+        del kept[np.where(spare, savings, np.inf).argmin()]
+    return kept

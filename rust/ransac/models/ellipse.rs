@@ -18,7 +18,11 @@ fn nearest<V: Lanes>(model: Broadcast<V>, row: Row<V>) -> (V, [V; 2], [V; 2]) {
     let signed = [dot(major, offset), area(major, offset)];
     let (point, axes) = ([signed[0].abs() + 1e-18, signed[1].abs() + 1e-18], [a, b]);
     let (inverse, focal) = ([a.recip(), b.recip()], a * a - b * b);
-    let mut t = unit(array![i in 0..2 => point[i] * inverse[i] + 0.05]);
+    // Start straight out from the centre, but deep inside no nearer to the tip than the answer is
+    // on the major axis: the steps leave the tip only slowly.
+    let radial = unit(array![i in 0..2 => point[i] * inverse[i]]);
+    let cosine = radial[0].min(point[0] * a / focal.abs());
+    let mut t = [cosine, (-cosine * cosine + 1.0).abs().sqrt().max(radial[1])];
     for _ in 0..if size_of::<V::Scalar>() == 4 { 2 } else { 4 } {
         let centre =
             [focal * inverse[0] * t[0] * t[0] * t[0], -focal * inverse[1] * t[1] * t[1] * t[1]];
