@@ -39,7 +39,9 @@ def numpy_loop(sample_size, distances, data, seed):
     data = np.hstack(data) if isinstance(data, tuple) else data
     needed = CAP
     while done < needed:
-        count = np.count_nonzero(distances(data[rng.integers(len(data), size=sample_size)], data) < 2)
+        count = np.count_nonzero(
+            distances(data[rng.integers(len(data), size=sample_size)], data) < 2
+        )
         done += 1
         if count > best:
             best, needed = count, min(CAP, trials(count / len(data), sample_size))
@@ -94,7 +96,10 @@ PEERS = {
     },
     "scikit-learn": {
         "Linear4": lambda data, seed: RANSACRegressor(
-            residual_threshold=THRESHOLD, max_trials=CAP, stop_probability=CONFIDENCE, random_state=seed
+            residual_threshold=THRESHOLD,
+            max_trials=CAP,
+            stop_probability=CONFIDENCE,
+            random_state=seed,
         ).fit(*data),
     },
     "NumPy": {
@@ -113,7 +118,17 @@ PEERS = {
         ),
         "Essential": opencv_essential,
         "AbsolutePose": lambda data, _: cv2.solvePnPRansac(
-            *data, scenes.K2, None, None, None, False, CAP, THRESHOLD, CONFIDENCE, None, cv2.USAC_FAST
+            *data,
+            scenes.K2,
+            None,
+            None,
+            None,
+            False,
+            CAP,
+            THRESHOLD,
+            CONFIDENCE,
+            None,
+            cv2.USAC_FAST,
         ),
     },
 }

@@ -5,7 +5,6 @@ use super::data::Data;
 use super::geometry::{Parameters, Review, Solutions};
 use super::kernels::{Kernels, Probe};
 use super::refine::{Descent, Loss};
-use super::rejection::Background;
 use super::sampling::{Sampler, shuffled};
 use super::search::{Bar, Batch, Options, Outcome, Pace, Problem, Scored, Search, Support};
 use super::table::Table;
@@ -243,10 +242,7 @@ impl Problem for Builtin<'_> {
         let mut solutions = Solutions::new(trials, bar.test.is_some());
         self.kernels.solve(&self.table, samples, &mut solutions);
         let models = solutions.samples.len();
-        let (survivors, mut background) = match &bar.test {
-            Some(test) => self.kernels.screen(&self.probe, &solutions, test, rng),
-            None => ((0..models).collect(), Background::default()),
-        };
+        let (survivors, mut background) = self.kernels.screen(&self.probe, &solutions, bar, rng);
         let mut contenders = Vec::new();
         for index in survivors {
             let Some(model) = solutions.completed(index, self.kernels, &self.table, samples) else {

@@ -8,8 +8,8 @@ use super::gram::{Accumulator, Gram, Terms};
 use super::inliers::{Inliers, set_bits};
 use super::lanes::{Doubles, Lanes, Singles};
 use super::refine::{Cost, Loss};
-use super::rejection::{Background, Rejection};
-use super::search::{Scored, Support};
+use super::rejection::Background;
+use super::search::{Bar, Scored, Support};
 use super::table::{BLOCK, Broadcast, Cell, Cells, Row, Table};
 use crate::rng::Rng;
 use crate::simd::Simd;
@@ -25,7 +25,7 @@ pub trait Kernels: Send + Sync {
         &self,
         probe: &Probe,
         solutions: &Solutions,
-        test: &Rejection,
+        bar: &Bar,
         rng: &mut Rng,
     ) -> (Vec<usize>, Background);
     /// The rows that vote for a model within `reach`.
@@ -61,10 +61,10 @@ impl<G: Geometry> Kernels for G {
         &self,
         probe: &Probe,
         solutions: &Solutions,
-        test: &Rejection,
+        bar: &Bar,
         rng: &mut Rng,
     ) -> (Vec<usize>, Background) {
-        dispatch!(simd => screen(simd, self, probe, solutions, test, rng))
+        dispatch!(simd => screen(simd, self, probe, solutions, bar, rng))
     }
 
     fn support(&self, model: &[f64], table: &Table, reach: f64) -> Support {
@@ -198,10 +198,11 @@ fn screen<S: Simd, G: Geometry>(
     geometry: &G,
     probe: &Probe,
     solutions: &Solutions,
-    test: &Rejection,
+    bar: &Bar,
     rng: &mut Rng,
 ) -> (Vec<usize>, Background) {
     let (mut survivors, mut background) = (Vec::new(), Background::default());
+    let Some(test) = &bar.test else { return ((0..solutions.samples.len()).collect(), background) };
     let (columns, size) = (columns(geometry), solutions.size);
     let (cells, total) = (&*probe.table.cells, probe.table.rows.div_ceil(BLOCK));
     let narrow: Vec<f32> = solutions.values.iter().map(|&value| value as f32).collect();
@@ -214,7 +215,7 @@ fn screen<S: Simd, G: Geometry>(
             values.iter().map(|value| value.abs().to_bits()).max().map_or(0.0, f32::from_bits);
         let limit = Singles::splat(simd, (probe.threshold + 2e-6 * (4.0 + largest)).powi(2));
         let (mut position, mut done, mut seen, mut inliers) = (rng.below(total), 0, 0, 0);
-        let mut step = test.first_look.div_ceil(BLOCK);
+        let mut step = test.first_look.div_ceil(BLOCK).clamp(1, total);
         while done + step <= total {
             for _ in 0..step {
                 for row in vectors(simd, &cells[position * columns..][..columns]) {
@@ -234,7 +235,10 @@ fn screen<S: Simd, G: Geometry>(
             }
             step = (done / 2).max(2).min(total - done).max(1);
         }
-        survivors.push(index);
+        // No score is higher than the count.
+        if bar.admits(inliers as f64, inliers, probe.table.rows, &mut background) {
+            survivors.push(index);
+        }
     }
     (survivors, background)
 }

@@ -194,7 +194,15 @@ class _Scene(Generic[P]):
 
     def _search(self, rows: NDArray[np.intp], plan: Settings) -> RansacResult[P] | None:
         quality = None if self.quality is None else self.quality[rows]
-        arguments = take(self.data, rows), self.model, plan, quality, self.is_valid, self.n_jobs, None
+        arguments = (
+            take(self.data, rows),
+            self.model,
+            plan,
+            quality,
+            self.is_valid,
+            self.n_jobs,
+            None,
+        )
         found = or_none(search, *arguments)
         return found[0] if found else None
 

@@ -131,7 +131,7 @@ def _curves(fit: Any, inliers: Floats) -> list[Floats]:
             centre = inliers.mean(axis=0) - (normal @ inliers.mean(axis=0) + offset) * normal
             within = _across(normal)
             within = np.linalg.eigh(within @ np.cov(inliers.T, ddof=0) @ within.T)[1].T @ within
-            steps = np.meshgrid(*(_spread(inliers - centre, axis, 6) for axis in within))
+            steps = np.meshgrid(*(_spread(inliers - centre, axis, 3) for axis in within))
             grid = centre + np.stack(steps, axis=-1) @ within
             return [*grid, *grid.swapaxes(0, 1)]
         case models.SphereParameters(center, radius):
@@ -148,9 +148,10 @@ def _curves(fit: Any, inliers: Floats) -> list[Floats]:
 
 
 def _spread(offsets: Floats, axis: Floats, count: int) -> Floats:
-    """Evenly spaced distances along an axis that cover the points."""
-    along = offsets @ axis
-    return np.linspace(along.min(), along.max(), count, dtype=np.float64)
+    """Evenly spaced distances along an axis that cover the points, bar a few strays."""
+    low, high = np.percentile(offsets @ axis, [3, 97])
+    margin = 0.04 * (high - low)
+    return np.linspace(low - margin, high + margin, count, dtype=np.float64)
 
 
 def _across(axis: Floats) -> Floats:
