@@ -7,12 +7,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from harness import Case
 from scipy.optimize import least_squares
 from skimage import measure, transform
 from sklearn.linear_model import RANSACRegressor
 
 import iurs
+from harness import Case
 from iurs import models
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))

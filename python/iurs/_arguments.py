@@ -19,8 +19,8 @@ Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
 _FLOAT = np.dtype(np.float64)
 
 
-def real_array(value: ArrayLike, name: str) -> NDArray[Any]:
-    """An array of real numbers in its own dtype and layout. Masked and absent entries become NaN."""
+def real_array(value: Any, name: str) -> NDArray[Any]:
+    """Real numbers in their own dtype and layout. Masked and absent entries become NaN."""
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O" and hasattr(value, "to_numpy"):
@@ -41,7 +41,7 @@ def floats(value: ArrayLike, name: str) -> Floats:
     """An aligned, C-ordered float64 array: the input itself where it already is one."""
     if type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray:
         return value
-    return np.require(real_array(value, name), _FLOAT, "CA")
+    return np.require(real_array(value, name), _FLOAT, ["C", "A"])
 
 
 def points(value: ArrayLike, name: str) -> Floats:

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from reference.scenes import scene
 from skimage.measure import CircleModel
 from skimage.transform import AffineTransform
 
 import iurs
 from iurs.models import Custom, Line, from_skimage
+from reference.scenes import scene
 
 
 def through(sample):

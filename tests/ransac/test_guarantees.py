@@ -6,11 +6,11 @@ import warnings
 
 import numpy as np
 import pytest
-from reference.scenes import NAMES, project, scene
 from scipy.stats import binom
 
 import iurs
 from iurs import models
+from reference.scenes import NAMES, project, scene
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_aligned_or_too_few_points_fix_nothing(model, call):
     a = np.outer(np.arange(10), [10, 10])
     with pytest.raises(iurs.NoModelError, match="degenerate"):
         run((a, a + np.array([3, 4])))
-    with pytest.raises(iurs.NoModelError, match="degenerate|needs 4 points"):
+    with pytest.raises(iurs.NoModelError, match=r"degenerate|needs 4 points"):
         run((a[[0, 2, 7]], a[[0, 2, 7]] + [3, 4]))
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from reference.scenes import NAMES, K, scene
 
 import iurs
 from iurs import models
+from reference.scenes import NAMES, K, scene
 
 POINTS = scene("Line2").data.round()
 

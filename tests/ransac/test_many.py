@@ -5,11 +5,11 @@ import warnings
 
 import numpy as np
 import pytest
-from reference.scenes import scene
 from scipy.optimize import linear_sum_assignment
 
 import iurs
 from iurs import models
+from reference.scenes import scene
 
 
 def mislabelled(labels, truth):

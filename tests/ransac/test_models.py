@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import scenes
-from reference.scenes import NAMES, scene
 from scipy.optimize import least_squares
 
 import iurs
 from iurs import models
+from reference import scenes
+from reference.scenes import NAMES, scene
 
 every_model = pytest.mark.parametrize("name", NAMES)
 

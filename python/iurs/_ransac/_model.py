@@ -89,7 +89,7 @@ class Model(Generic[P]):
             )
         return data
 
-    def _arrays(self, data: Data) -> Arrays:
+    def _arrays(self, data: Any) -> Arrays:
         second: Floats | None = None
         if len(self._sides) == 1:
             first = points(data, "data")
