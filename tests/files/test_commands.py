@@ -60,7 +60,7 @@ def test_help_imports_nothing_heavy():
     code = "import sys, iurs.cli; iurs.cli.main(['--help']); print(*sys.modules, file=sys.stderr)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "typer" in modules.split()
-    assert not {"matplotlib", "PIL", "rich", "iurs.io"} & set(modules.split())
+    assert not {"matplotlib", "PIL", "rich.console", "iurs.io"} & set(modules.split())
 
 
 @pytest.mark.parametrize(

@@ -65,13 +65,10 @@ def locate(
     files = photographs(images)
     if not files:
         raise ValueError(f"{images[0]} holds no images; give the folder that they are directly in")
-    is_tps = out.suffix.lower() == ".tps"
-    run = _Run(
-        load_locator(model), _names(files), overlays, exif, is_tps if y_up is None else y_up, scale
-    )
-    if overlays and overlays.resolve() in {
-        folder.resolve() for folder in {f.parent for f in files}
-    }:
+    y_up = out.suffix.lower() == ".tps" if y_up is None else y_up
+    run = _Run(load_locator(model), _names(files), overlays, exif, y_up, scale)
+    folders = {file.parent for file in files}
+    if overlays and overlays.resolve() in map(Path.resolve, folders):
         raise ValueError(f"{overlays} holds the images themselves; give --overlays another folder")
     claim([out, *map(run.overlay_of, files)], [model, *files], force)
 

@@ -96,7 +96,7 @@ def ransac(
     whole = ~np.isnan(values).any(axis=1)
     data = _divided(table, used, values[whole], model)
     if not whole.all():
-        cause = f"left out {counted(int((~whole).sum()), 'row')} with an empty cell, from here on"
+        cause = f"left out {counted(int((~whole).sum()), 'row')} with an empty cell, this one first"
         warn(table.source.describe(cause, table.lines[whole.argmin()]), DataWarning)
 
     options: dict[str, Any] = {"confidence": confidence, "random_state": seed, "n_jobs": jobs}
@@ -120,11 +120,11 @@ def ransac(
         added[:, whole] = np.array([residuals.tolist(), (labels + 1).tolist()], object)
         headings = "residual", "structure" if several else "inlier"
         write_text(out, table.extended(dict(zip(headings, added.tolist()))))
+    titles = [table.title(index) for index in used]
     if plot:
-        _draw(plot, [table.title(index) for index in used], data, estimator, result)
+        _draw(plot, titles, data, estimator, result)
 
     models = [_facts(parameters, residuals[labels == k]) for k, parameters in enumerate(found)]
-    titles = [table.title(index) for index in used]
     facts = {
         "model": str(model),
         "columns": titles,

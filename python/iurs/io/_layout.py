@@ -42,9 +42,8 @@ def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -
     usual = sorted(len(values(row)) for row in body)[len(body) // 2]
 
     def is_data(row: list[str]) -> bool:
-        return len(row) >= width and usual <= len(cells := values(row)) == sum(
-            map(is_number, cells)
-        )
+        cells = values(row)
+        return len(row) >= width and len(cells) >= usual and all(map(is_number, cells))
 
     def is_header(row: list[str]) -> bool:
         if separator == BLANKS and len(row) not in (width, width - has_row_names):

@@ -15,6 +15,11 @@ def natural(name: object) -> list[str | int]:
     return [int(part) if odd % 2 else part for odd, part in enumerate(parts)]
 
 
+def is_series(names: Iterable[str]) -> bool:
+    """Whether names differ only in their numbers, which then give their order."""
+    return len({_DIGITS.sub("", name) for name in names}) == 1
+
+
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """The folder's visible files with one of the suffixes, in numeric name order."""
     files = (

@@ -24,10 +24,10 @@ KINDS = (
 
 
 def scene(width, height):
-    """A bright ellipse and six landmarks on it. No random numbers, whose streams may change."""
+    """A bright ellipse and four landmarks on it. No random numbers, whose streams may change."""
     y, x = np.mgrid[:64, :80]
     radius = np.hypot((x - 40) / width, (y - 32) / height)
-    angles = np.arange(6) * np.pi / 3
+    angles = np.arange(4) * np.pi / 2
     shape = np.c_[40 + width * np.cos(angles), 32 + height * np.sin(angles)]
     return 1 / (1 + np.exp(20 * (radius - 1))), shape
 
@@ -44,7 +44,7 @@ def trained(kind):
     if kind == "streamed-mixture":
         frame = pd.DataFrame(iurs.datasets.mixture_2d(0), columns=["x", "y"])
         model = iurs.GaussianMixture(range(1, 4), covariance_type="diag", random_state=0)
-        return model.partial_fit(frame[:500]).partial_fit(frame[500:])
+        return model.partial_fit(frame[:60]).partial_fit(frame[60:120])
     if kind.endswith("search"):
         images, shapes = zip(*(scene(w, h) for w in (20, 23, 26) for h in (12, 14, 16)))
         return iurs.ActiveShapeModel(kind.removesuffix("-search"), random_state=0).fit(

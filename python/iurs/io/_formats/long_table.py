@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..._arguments import Floats
-from .._names import natural
+from .._names import is_series, natural
 from .._table import Table
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def gather(
 def _key(table: Table, column: int) -> _Key:
     cells = table.text(column)
     values = list(dict.fromkeys(cells))
-    if len({re.sub(r"\d+", "", value) for value in values[:1000]}) == 1:  # a numbered series
+    if is_series(values):
         values.sort(key=natural)
     places = {value: index for index, value in enumerate(values)}
     return _Key(column, values, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -14,20 +13,15 @@ from ..._arguments import Floats
 from .._cells import guarded
 from .._images import IMAGE_SUFFIXES
 from .._landmarks import Landmarks
-from .._names import listed, natural
 from .._numbers import spelled
 from .._options import Options
 from .._source import Source
 from .._table import Table
 from . import long_table
+from .headings import coordinate_columns, coordinate_headings, numbered_columns
 from .slicer import to_lps
 
 LAYOUTS = ("xyxy", "xxyy", "columns-xyxy", "columns-xxyy")
-_LONGEST_HEADING = 200  # of a coordinate; the patterns take quadratic time
-_UNIT = re.compile(r"\s*[(\[].*[)\]]$|[ _.](px|pixels?|[mcuµ]m)$", re.IGNORECASE)
-_AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ _.\-]+|(?=\d)|$)(?P<key>.*)", re.IGNORECASE)
-_AXIS_LAST = re.compile(r"(?P<key>.*?)[ _.\-]*(?P<axis>[xyz])", re.IGNORECASE)
-_AXIS_INSIDE = re.compile(r"(?P<head>.*?)[ _.]?(?P<axis>[xyz])[ _.]?(?P<key>\d+)", re.IGNORECASE)
 _NAME = re.compile(r"(specimen|individual|sample|shape)?[ _.]?(name|id)?", re.IGNORECASE)
 _IMAGE = re.compile(r"(image|img|photo|picture)[ _.]?(file|name|path)?|file ?_?name|file", re.I)
 
@@ -41,7 +35,7 @@ def read(source: Source, options: Options) -> Landmarks:
         if headings[:4] == ["label", *system]:
             points = to_lps(source, table.numbers([1, 2, 3]), system)
             return Landmarks(points, [source.name], landmark_names=table.text(0))
-    landmarks = _coordinate_columns(table)
+    landmarks = coordinate_columns(table)
     if not landmarks:
         return _read_bare(table, options)
     columns = [column for axes in landmarks.values() for column in axes]
@@ -61,45 +55,10 @@ def _besides(table: Table, columns: list[int]) -> list[int]:
     return sorted(set(range(len(table.names))).difference(columns))
 
 
-def _coordinate_columns(table: Table) -> dict[tuple[str, int], list[int]]:
-    """The columns of each landmark, by its name and the times that name has come before."""
-    best: dict[tuple[str, int], dict[str, int]] = {}
-    strays: list[int] = []
-    for pattern in (_AXIS_FIRST, _AXIS_LAST, _AXIS_INSIDE):
-        found: dict[tuple[str, int], dict[str, int]] = {}
-        seen: Counter[tuple[str, str]] = Counter()
-        for column, name in enumerate(table.names):
-            if len(name) < _LONGEST_HEADING and (match := pattern.fullmatch(_UNIT.sub("", name))):
-                key, axis = match["key"], match["axis"].lower()
-                found.setdefault((key, seen[key, axis]), {})[axis] = column
-                seen[key, axis] += 1
-        paired = {key: axes for key, axes in found.items() if "x" in axes and "y" in axes}
-        if len(paired) > len(best):
-            best = paired
-            # "sex" and "family" end like coordinates, but a lone x7 has lost its partner.
-            strays = [
-                column
-                for key, axes in found.items()
-                for column in axes.values()
-                if key not in paired and re.search(r"\d|[ _.][xyzXYZ]$", table.names[column])
-            ]
-    depths = {len(axes) for axes in best.values()}
-    if len(depths) > 1:
-        strays += [axes["x"] for axes in best.values() if len(axes) == 2]
-    if strays and len(best) > 1:
-        raise table.source.error(
-            f"the column {table.names[strays[0]]} lacks a partner; give each landmark the same axes"
-        )
-    keys = list(best)
-    if len({re.sub(r"\d+", "", key) for key, _ in keys}) == 1 and not any(n for _, n in keys):
-        keys.sort(key=lambda key: natural(key[0]))
-    return {key: [best[key][axis] for axis in sorted(best[key])] for key in keys}
-
-
 def _read_bare(table: Table, options: Options) -> Landmarks:
     """A table whose headings, if it has any, do not name the axes."""
-    source = table.source
-    columns = table.numeric if options.layout else _numbered_columns(table)
+    source, is_free = table.source, options.layout is None
+    columns = numbered_columns(table) if is_free else table.numeric
     values = table.numbers(columns)
     layout = options.layout or "xyxy"
     if layout.startswith("columns") or len(columns) == 1:
@@ -108,42 +67,26 @@ def _read_bare(table: Table, options: Options) -> Landmarks:
             table.names[column] or source.name_of(i, len(rows)) for i, column in enumerate(columns)
         ]
         return Landmarks(_arranged(table, rows, layout, options), names)
-    if (
-        not options.layout
-        and (identifiers := long_table.count_identifiers(table, values, options.dim)) is not None
-    ):
+    identifiers = long_table.count_identifiers(table, values, options.dim) if is_free else None
+    if identifiers is not None:
         others = _besides(table, columns[identifiers:])
         return _described(table, *long_table.gather(table, values[:, identifiers:], others))
     if _opens_with_identifier(table, columns[0], values, options):
         columns, values = columns[1:], values[:, 1:]
-    if not options.layout and np.isfinite(values).any():
-        # Both other layouts put like numbers side by side, so that points hug the diagonal.
-        steps = np.abs(np.diff(values, axis=1))
-        if np.isfinite(steps).any() and np.nanmedian(steps) < 0.35 * np.nanstd(values):
-            raise source.error(
-                "the columns have no x and y headings and do not seem to alternate x and y; head "
-                "them x1, y1 and so on, or give layout='xyxy', 'xxyy', 'columns-xyxy' or "
-                "'columns-xxyy'"
-            )
+    if is_free and _hugs_diagonal(values):
+        raise source.error(
+            "the columns have no x and y headings and do not seem to alternate x and y; head them "
+            "x1, y1 and so on, or give layout='xyxy', 'xxyy', 'columns-xyxy' or 'columns-xxyy'"
+        )
     facts = {column: table.text(column) for column in _besides(table, columns)}
     return _described(table, _arranged(table, values, layout, options), [], [], facts)
 
 
-def _numbered_columns(table: Table) -> list[int]:
-    """The columns that may be coordinates: all without headings, or a series such as V1, V2."""
-    if not any(table.names[column] for column in table.numeric):
-        return table.numeric
-    series: dict[str, list[int]] = {}
-    for column in table.numeric:
-        if (name := table.names[column])[-1:].isdigit():
-            series.setdefault(name.rstrip("0123456789"), []).append(column)
-    longest = max(series.values(), key=len, default=[])
-    if len(longest) < 2:
-        raise table.source.error(
-            f"the headings ({listed(map(table.title, table.numeric))}) do not say which columns "
-            "are coordinates; head them x and y, or x1, y1, x2, y2 and so on"
-        )
-    return longest
+def _hugs_diagonal(values: Floats) -> bool:
+    """Whether like numbers stand side by side, as in every layout but that of x, y, x, y."""
+    with np.errstate(all="ignore"):
+        steps = np.abs(np.diff(values, axis=1))
+        return bool(np.isfinite(steps).any() and np.nanmedian(steps) < 0.35 * np.nanstd(values))
 
 
 def _opens_with_identifier(table: Table, column: int, values: Floats, options: Options) -> bool:
@@ -189,15 +132,8 @@ def _described(
 
     images = take(c for c in facts if _IMAGE.fullmatch(table.names[c]))
     scales = take(c for c in facts if table.names[c].lower() == "scale" and c in table.numeric)
-    named = sorted(
-        (c for c in facts if _NAME.fullmatch(table.names[c])), key=lambda c: not table.names[c]
-    )
-    names = (
-        names
-        or take(named)
-        or images
-        or take(c for c in facts if len(set(facts[c])) == len(points))
-    )
+    names = names or take(c for c in facts if table.names[c] and _NAME.fullmatch(table.names[c]))
+    names = names or images or take(c for c in facts if len(set(facts[c])) == len(points))
     images = images or next((t for t in (names, *facts.values()) if t and are_images(t)), [])
     return Landmarks(
         points,
@@ -220,25 +156,19 @@ def write(batches: Iterable[Landmarks]) -> Iterator[str]:
             facts["scale"] = landmarks.scales.tolist()
         facts |= {name: texts for name, texts in landmarks.labels.items() if name not in facts}
         if not headed:
-            yield csv_line([*facts, *_headings(landmarks)]) + "\n"
+            yield _line([*facts, *coordinate_headings(landmarks)]) + "\n"
             headed = True
         rows = spelled(landmarks.points, ",%r" * (count * dim) + "\n")
         for texts, row in zip(zip(*facts.values()), rows):
-            yield csv_line(texts) + row.replace("nan", "NA")
+            yield _line(texts) + row.replace("nan", "NA")
 
 
-def _headings(landmarks: Landmarks) -> list[str]:
-    _, count, dim = landmarks.points.shape
-    names = landmarks.landmark_names or []
-    # Names that differ only in a number are sorted on reading, so they must be in order already.
-    is_series = len({re.sub(r"\d+", "", name) for name in names}) == 1
-    if len(set(names)) < count or (is_series and names != sorted(names, key=natural)):
-        names = [str(number) for number in range(1, count + 1)]
-    return [axis + n if n.isdecimal() else f"{n}_{axis}" for n in names for axis in "xyz"[:dim]]
+def _cell(value: object) -> str:
+    return "NA" if isinstance(value, float) and np.isnan(value) else guarded(str(value))
 
 
-def csv_line(texts: Iterable[object]) -> str:
+def _line(texts: Iterable[object]) -> str:
     """Cells as a line of CSV, without its end."""
     line = io.StringIO()
-    csv.writer(line).writerow("NA" if text != text else guarded(str(text)) for text in texts)
+    csv.writer(line).writerow(map(_cell, texts))
     return line.getvalue().removesuffix("\r\n")
