@@ -29,6 +29,7 @@ CLEAN = "id,x,y\na,1.5,2\nb,-3.25,1400.5\nc,5,6\n"
         CLEAN.replace(",", ";").replace(".", ",").replace("1400", "1.400"),
         CLEAN.replace("\nb", "\n# a note, in passing\nid,x,y\nb"),
         CLEAN.replace("y\n", "y\n,(mm),(mm)\n"),
+        CLEAN.replace("y\n", "y\n-,-,-\n"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Wings of 2024,,\nSamples,3,\n,,\n" + CLEAN,
         "Wings; left side\n\n" + CLEAN,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ._numbers import is_missing, is_number
 from ._rows import BLANKS
 
-_UNIT = re.compile(r"[(\[].*[)\]]|[kcmuµn]?[mgsl][²³23]?|px|pixels?|deg|rad|°C?|%")
+_UNIT = re.compile(r"[(\[].*[)\]]|[kcmuµn]?[mgsl][²³23]?|px|pixels?|deg|rad|°C?|%|[-–—]*")
 
 
 @dataclass
@@ -52,12 +52,15 @@ def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -
         is_wide = len(words) >= max(filled // 2, min(filled, 2))
         return is_wide and bool(above) and not any(map(is_number, above))
 
+    def is_units(row: list[str]) -> bool:
+        return all(map(_UNIT.fullmatch, values(row) or row))
+
     first = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
     if headers := [index for index, row in enumerate(rows[:first]) if is_header(row)]:
         # Of a header in several rows, the names are the last that are axes, or that all differ.
         named = [index for index in headers if _are_names(values(rows[index]))] or headers[:1]
         names, start = rows[named[-1]], rows.index(rows[named[-1]]) + 1
-        while start in headers and all(map(_UNIT.fullmatch, values(rows[start]))):
+        while start < first and is_units(rows[start]):
             start += 1
         unnamed = [""] * (has_row_names and len(names) == width - 1)
         return Layout(unnamed + names, start, kinds)
