@@ -9,6 +9,9 @@ use crate::{Result, Runtime};
 const HOPE: f64 = 50.0;
 /// A step that gains less than this moves nothing that can be measured.
 const STANDSTILL: f64 = 1e-22;
+/// An estimate under this share of the tolerance needs no word from the likelihood, which with
+/// nearly singular covariances is the noisier of the two.
+const SETTLED: f64 = 1e-4;
 
 #[derive(Clone, Copy)]
 pub struct Stopping {
@@ -67,13 +70,13 @@ pub fn climb(
             false => Proposal { gain_left: 0.0, leap: None },
         };
         let stands_still = rules.accelerate && gain_left < STANDSTILL;
-        // With nearly singular covariances the likelihood is noisier than the estimate.
-        let is_settled = rules.accelerate && !history.is_empty() && gain_left < 1e-4 * tolerance;
-        converged =
-            (stands_still || is_settled || last_gain.abs() < tolerance) && gain_left < tolerance;
+        let is_settled = rules.accelerate && !history.is_empty() && gain_left < SETTLED * tolerance;
+        let has_slowed = stands_still || is_settled || last_gain.abs() < tolerance;
+        converged = has_slowed && gain_left < tolerance;
         let is_hopeless = log_likelihood + HOPE * last_gain.max(gain_left) < rules.rival;
         is_last = converged || is_hopeless || history.len() + 1 == max_iterations;
 
+        // At a standstill, the statistics hold for the update too.
         let mut landing = (stands_still && is_last).then(|| (update.clone(), statistics.clone()));
         if let Some(leap) = leap.filter(|_| !is_last) {
             let there = source.statistics(&leap, Wanted::Moments, runtime)?;

@@ -4,7 +4,7 @@
 //! values. Such a mixture is therefore judged by the likelihood that it has once those components
 //! are as wide as the others, and with a handicap.
 
-use super::maximize::{covariance, maximize};
+use super::maximize::{self, maximize};
 use super::{Covariance, Fixed, Floor, Mixture, Sample, Source, Statistics, Survey, Wanted};
 use crate::{Result, Runtime};
 
@@ -53,7 +53,8 @@ impl Judge {
         let start = Mixture::around(covariance, survey.means(), &survey.scales());
         let statistics = sample.statistics(&start, Wanted::Moments, runtime)?;
         let overall = maximize(&start, &statistics, Fixed::default(), &floor, runtime)?;
-        let mut flat = raised(&start, &statistics, 0, Fixed::default(), &floor);
+        let whole = maximize::covariance(&start, &statistics, 0, Fixed::default());
+        let mut flat = floor.holds(whole.unwrap_or(vec![0.0; start.entries()]));
         for (flat, column) in flat.iter_mut().zip(&survey.columns) {
             *flat |= column.variance == 0.0 && covariance != Covariance::Spherical;
         }
@@ -67,56 +68,94 @@ impl Judge {
         statistics: &Statistics,
         runtime: &Runtime,
     ) -> Result<Flaws> {
-        let (dim, is_tied) = (mixture.dim, mixture.covariance == Covariance::Tied);
-        let rows = |k: usize| statistics.mass(k) / statistics.weight() * self.observations;
-        let empty = (0..mixture.count()).filter(|k| rows(*k) < 0.5).collect();
-        let mut flaws = Flaws { empty, ..Flaws::default() };
+        let components = || 0..mixture.count();
+        let rows =
+            components().map(|k| statistics.mass(k) / statistics.weight() * self.observations);
+        let rows: Vec<_> = rows.collect();
+        let (empty, occupied): (Vec<_>, Vec<_>) = components().partition(|k| rows[*k] < 0.5);
         if self.fixed.covariances {
-            return Ok(flaws);
+            return Ok(Flaws { empty, ..Flaws::default() });
         }
-        let find = |group| Ok(raised(mixture, statistics, group, self.fixed, &self.floor));
-        let raised =
-            runtime.map(0..mixture.groups(), mixture.covariance.algebra_cost(dim), find)?;
+        let cost = mixture.covariance.algebra_cost(mixture.dim);
+        let shapes = runtime.map(0..mixture.groups(), cost, |group| {
+            let rows = if mixture.groups() == 1 { self.observations } else { rows[group] };
+            let covariance = maximize::covariance(mixture, statistics, group, self.fixed);
+            Ok(Shape::of(mixture, covariance, rows, &self.floor))
+        })?;
+        let is_held = |k: usize, column: usize| shapes[mixture.group(k)].held[column];
         // One gross outlier makes the whole look flat too, but not the components.
-        let held = || (0..mixture.count()).filter(|k| rows(*k) >= 0.5);
-        let is_flat = |column: &usize| {
-            self.flat[*column] && held().all(|k| raised[mixture.group(k)][*column])
-        };
-        let (redundant, free): (Vec<_>, Vec<_>) = (0..dim).partition(is_flat);
-        flaws.redundant = redundant;
-        let needed = 1.5 + if mixture.covariance.is_diagonal() { 1 } else { free.len() } as f64;
+        let (redundant, free): (Vec<_>, Vec<_>) = (0..mixture.dim).partition(|column| {
+            self.flat[*column] && occupied.iter().all(|k| is_held(*k, *column))
+        });
+        let collapsed =
+            components().filter(|k| free.iter().any(|column| is_held(*k, *column))).collect();
 
-        for k in 0..if mixture.covariance == Covariance::Full { mixture.count() } else { 0 } {
-            if rows(k) >= needed {
-                flaws.chance += chance(rows(k), free.len() as f64) / self.observations;
-            } else if let Some(own) =
-                covariance(mixture, statistics, k, self.fixed).filter(|_| mixture.count() > 1)
-            {
-                let variances = own.iter().step_by(dim + 1).zip(&self.floor.least);
-                let deviations = variances.map(|(own, least)| own.max(*least).sqrt());
-                flaws.widened.get_or_insert_with(|| mixture.clone()).decorrelate(k, deviations);
-            }
+        let dim = if mixture.covariance.is_diagonal() { 1.0 } else { free.len() as f64 };
+        let chance: f64 = shapes.iter().map(|shape| shape.chance(dim)).sum();
+        let widened = self.widened(mixture, &shapes, &free, dim);
+        Ok(Flaws { collapsed, empty, redundant, widened, chance: chance / self.observations })
+    }
+
+    /// Widens flawed covariances to the usual deviation in the `free` columns.
+    fn widened(
+        &self,
+        mixture: &Mixture,
+        shapes: &[Shape],
+        free: &[usize],
+        dim: f64,
+    ) -> Option<Mixture> {
+        let mut widened = None;
+        let is_few =
+            |shape: &Shape, times: f64| shapes.len() > 1 && shape.rows < times * needed(dim);
+        for (group, shape) in shapes.iter().enumerate().filter(|(_, shape)| is_few(shape, 1.0)) {
+            widened.get_or_insert_with(|| mixture.clone()).decorrelate(group, &shape.deviations);
         }
-        for &column in &free {
-            let sound = (0..mixture.groups()).filter(|group| !raised[*group][column]);
+        for &column in free {
+            let sound = (0..shapes.len()).filter(|group| !shapes[*group].held[column]);
             let usual = pooled_deviation(mixture, sound, column);
             let usual = usual.unwrap_or(self.overall.deviation(0, column));
-            for group in 0..mixture.groups() {
-                let rows = if is_tied { self.observations } else { rows(group) };
+            for (group, shape) in shapes.iter().enumerate() {
                 let is_thin = mixture.deviation(group, column) < THIN * usual;
-                let is_spurious = rows < needed || (is_thin && rows < BELIEVED * needed);
-                if raised[group][column] || (is_spurious && mixture.count() > 1) {
-                    flaws
-                        .widened
-                        .get_or_insert_with(|| mixture.clone())
-                        .widen(group, column, usual);
+                if shape.held[column] || is_few(shape, if is_thin { BELIEVED } else { 1.0 }) {
+                    widened.get_or_insert_with(|| mixture.clone()).widen(group, column, usual);
                 }
             }
         }
-        let is_collapsed = |k: &usize| free.iter().any(|column| raised[mixture.group(*k)][*column]);
-        flaws.collapsed = (0..mixture.count()).filter(is_collapsed).collect();
-        Ok(flaws)
+        widened
     }
+}
+
+/// What the rows of one covariance say of it.
+struct Shape {
+    rows: f64,
+    /// The columns in which only the floor holds it.
+    held: Vec<bool>,
+    deviations: Vec<f64>,
+}
+
+impl Shape {
+    fn of(mixture: &Mixture, covariance: Option<Vec<f64>>, rows: f64, floor: &Floor) -> Self {
+        let variance = |column: usize| {
+            let own =
+                covariance.as_ref().map(|it| it[mixture.covariance.diagonal(mixture.dim, column)]);
+            own.unwrap_or(0.0).max(floor.least[column])
+        };
+        let deviations = (0..mixture.dim).map(|column| variance(column).sqrt()).collect();
+        let held = covariance.map_or(vec![false; mixture.dim], |it| floor.holds(it));
+        Self { rows, held, deviations }
+    }
+
+    /// About the log-likelihood that `dim` correlated columns gain, beyond the usual, when a search
+    /// may choose their few rows so that they lie nearly in a plane.
+    fn chance(&self, dim: f64) -> f64 {
+        let share = if self.rows < needed(dim) { 0.0 } else { (dim - 1.0) / (self.rows - dim) };
+        dim * (dim + 1.0) / 2.0 * share.min(1.5)
+    }
+}
+
+/// The rows that fix a covariance of `dim` correlated columns, with a little to spare.
+fn needed(dim: f64) -> f64 {
+    dim + 1.5
 }
 
 impl Flaws {
@@ -127,16 +166,10 @@ impl Flaws {
         source: &dyn Source,
         runtime: &Runtime,
     ) -> Result<f64> {
-        let Some(widened) = &self.widened else { return Ok(log_likelihood) };
+        let Some(widened) = &self.widened else { return Ok(log_likelihood - self.chance) };
         let fair = source.statistics(widened, Wanted::Likelihood, runtime)?.log_likelihood();
-        Ok(fair.min(log_likelihood) - HANDICAP)
+        Ok(fair.min(log_likelihood) - HANDICAP - self.chance)
     }
-}
-
-/// About the log-likelihood that a full covariance gains, beyond the usual, when a search may
-/// choose its few rows so that they lie nearly in a plane.
-fn chance(rows: f64, dim: f64) -> f64 {
-    dim * (dim + 1.0) / 2.0 * ((dim - 1.0) / (rows - dim)).min(1.5)
 }
 
 /// The root of the mean variance of a column in some components, unless they weigh nothing.
@@ -151,16 +184,4 @@ pub fn pooled_deviation(
         total += mixture.weights[k];
     }
     (total > 1e-100).then(|| (sum / total).sqrt())
-}
-
-/// The columns in which a covariance of the statistics lies under the floor.
-fn raised(
-    mixture: &Mixture,
-    statistics: &Statistics,
-    group: usize,
-    fixed: Fixed,
-    floor: &Floor,
-) -> Vec<bool> {
-    let covariance = covariance(mixture, statistics, group, fixed);
-    covariance.map_or(vec![false; mixture.dim], |covariance| floor.holds(covariance))
 }

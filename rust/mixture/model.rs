@@ -121,7 +121,7 @@ impl Mixture {
         let (weights, groups) = (vec![1.0 / count as f64; count], covariance.groups(count));
         let whiteners = vec![0.0; groups * covariance.entries(dim)];
         let mut mixture = Self { covariance, dim, weights, means, whiteners };
-        (0..groups).for_each(|group| mixture.decorrelate(group, deviations.iter().copied()));
+        (0..groups).for_each(|group| mixture.decorrelate(group, deviations));
         mixture
     }
 
@@ -241,11 +241,11 @@ impl Mixture {
     }
 
     /// Gives a component independent columns of these deviations.
-    pub(super) fn decorrelate(&mut self, group: usize, deviations: impl Iterator<Item = f64>) {
+    pub(super) fn decorrelate(&mut self, group: usize, deviations: &[f64]) {
         let (entries, dim) = (self.entries(), self.dim);
         let whitener = &mut self.whiteners[group * entries..][..entries];
         whitener.fill(0.0);
-        for (column, deviation) in deviations.enumerate() {
+        for (column, deviation) in deviations.iter().enumerate() {
             whitener[self.covariance.diagonal(dim, column)] = deviation.recip();
         }
     }

@@ -84,6 +84,7 @@ impl<'a> Problem<'a> {
                 self.starter(&self.sample, count, 0).clusters(given.mixture.means.clone())?,
             ),
             None if count == 1 => self.judge.overall.clone(),
+            Some(given) if count == 1 => given.complete(self.judge.overall.clone()),
             None if count == self.sample.count() => self.starter(&self.sample, count, 0).atoms(),
             _ => return self.search(count, smaller, stopping),
         };
@@ -97,11 +98,8 @@ impl<'a> Problem<'a> {
         stopping: Stopping,
     ) -> Result<Solution> {
         let (covariance, dim) = (self.options.covariance, self.survey.columns.len());
-        let small = self.sample.thinned(
-            small_size(covariance, count, dim),
-            self.options.seed,
-            self.runtime,
-        )?;
+        let size = small_size(covariance, count, dim);
+        let small = self.sample.thinned(size, self.options.seed, self.runtime)?;
         let cost = |rows| iteration_cost(covariance, count, dim, rows);
         let scouted = small.as_ref().unwrap_or(&self.sample);
         let rows = self.distinct_rows();
@@ -147,15 +145,11 @@ impl<'a> Problem<'a> {
             // The starts of a round run side by side, and each learns from the rounds before.
             let earlier = optima.first().map(|best| &best.summit.mixture).or(smaller);
             let rival = optima.first().map_or(f64::NEG_INFINITY, |best| best.merit - luck);
+            let rules = Rules { rival, ..self.rules(SCOUTING) };
             let solutions = self.runtime.map(round, effort.start_cost(), |index| {
                 let start =
                     self.start(self.starter(sample, count, index), effort.turn(index), earlier)?;
-                self.climb(
-                    sample,
-                    start,
-                    Accelerator::default(),
-                    Rules { rival, ..self.rules(SCOUTING) },
-                )
+                self.climb(sample, start, Accelerator::default(), rules)
             })?;
             for solution in solutions {
                 let lead = optima.first().map_or(f64::MAX, |best| solution.merit - best.merit);
@@ -181,7 +175,6 @@ impl<'a> Problem<'a> {
     }
 
     fn start(&self, starter: Starter, turn: Turn, earlier: Option<&Mixture>) -> Result<Mixture> {
-        let earlier = earlier.filter(|_| starter.count > 1);
         let start = match (self.options.method.map_or(turn, Turn::Fresh), earlier) {
             (Turn::Fresh(method), _) | (Turn::Rescaled(method), None) => starter.fresh(method),
             (Turn::Rescaled(method), Some(best)) => starter.rescaled(best).fresh(method),
@@ -237,7 +230,7 @@ impl<'a> Problem<'a> {
     ) -> Result<Solution> {
         let summit = climb(source, start, accelerator.carried_over(), rules, self.runtime)?;
         let flaws = self.judge.inspect(&summit.mixture, &summit.statistics, self.runtime)?;
-        let merit = flaws.merit(summit.log_likelihood, source, self.runtime)? - flaws.chance;
+        let merit = flaws.merit(summit.log_likelihood, source, self.runtime)?;
         Ok(Solution { summit, flaws, merit })
     }
 }

@@ -15,8 +15,17 @@ PLAIN = {"accelerate": False, "tol": 0, "reg_covar": 0}
 
 
 @pytest.mark.parametrize("kind", COVARIANCE_TYPES)
-@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 33, 98])
+@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 35])
 def test_plain_steps_equal_scikit_learns(simd_level, kind, d):
+    compare_steps(kind, d)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied"])
+def test_so_do_those_whose_algebra_goes_to_the_library(kind):
+    compare_steps(kind, 98)
+
+
+def compare_steps(kind, d):
     X = clusters(1531, d, 3, spread=min(3, 9 / d**0.5))
     options = {**start_for(X, 3, kind), "tol": 0, "reg_covar": 0, "max_iter": 4}
     own = iurs.GaussianMixture(accelerate=False, **options).fit(X)

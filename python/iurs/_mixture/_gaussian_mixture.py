@@ -48,7 +48,7 @@ class GaussianMixture(Distribution, Saveable):
     reg_covar
         A number to add to every variance, or None for a floor relative to the data.
     max_iter
-        The most EM iterations from one start.
+        The most EM iterations of one climb, on a sample or on all rows.
     n_init
         The number of starts, or ``"auto"`` for as many as are cheap.
     init_params

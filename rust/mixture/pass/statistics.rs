@@ -235,3 +235,47 @@ impl Statistics {
         Moments { masses: &mut masses[part(1)], sums: &mut sums[part(self.dim)], squares }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mixture::Covariance::*;
+    use crate::rng::Rng;
+    use ndarray::{Array2, ArrayView2, Axis};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 24,
+            rng_seed: prop::test_runner::RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_statistics_of_parts_add_up(
+            covariance in prop::sample::select(vec![Full, Tied, Diagonal]),
+            dim in 1..12usize,
+            split in 0..=40usize,
+        ) {
+            let mut rng = Rng::new(split as u64);
+            let mut values = Array2::from_shape_simple_fn((40, dim), || rng.normal());
+            values[(0, 0)] = f64::NAN;
+            let means = (0..3 * dim).map(|_| rng.normal()).collect();
+            let mixture = Mixture::around(covariance, means, &vec![1.5; dim]);
+            let of = |part: ArrayView2<f64>| {
+                let rows = Rows::new(&part, None).unwrap();
+                Statistics::of(&rows, &mixture, Wanted::Moments, &Runtime::serial()).unwrap()
+            };
+            let (head, tail) = values.view().split_at(Axis(0), split);
+            let (mut sum, whole) = (of(head), of(values.view()));
+            sum.add(&of(tail));
+            let close = |a: &[f64], b: &[f64]| a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-10);
+            let leading = TOTALS + 3 * (1 + dim);
+            prop_assert!(close(&sum.values[..leading], &whole.values[..leading]));
+            for line in (0..dim).map(|column| covariance.row(dim, column)) {
+                prop_assert!(close(&sum.squares(0)[line.clone()], &whole.squares(0)[line]));
+            }
+        }
+    }
+}
