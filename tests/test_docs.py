@@ -1,4 +1,4 @@
-"""The code in the docstrings, the README, docs/ and examples/ runs, and the links lead somewhere."""
+"""The code in docstrings, pages and examples runs, and the pages' links lead somewhere."""
 
 import doctest
 import importlib

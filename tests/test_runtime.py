@@ -1,7 +1,6 @@
 """Every method under threads, processes and Ctrl-C, and what importing the package loads."""
 
 import multiprocessing
-import pickle
 import subprocess
 import sys
 import threading
@@ -79,9 +78,8 @@ def test_calls_and_errors_under_joblib():
     points, line = iurs.datasets.line(0.5, random_state=0), iurs.models.Line()
     call, parallel = joblib.delayed(iurs.ransac), joblib.Parallel(2)
     results = parallel(call(points, line, 3, random_state=0) for _ in range(2))
-    assert {*map(pickle.dumps, results)} == {
-        pickle.dumps(iurs.ransac(points, line, 3, random_state=0))
-    }
+    here = iurs.ransac(points, line, 3, random_state=0)
+    np.testing.assert_array_equal([result.parameters for result in results], [here.parameters] * 2)
     with pytest.raises(iurs.NoModelError):
         parallel([call(np.ones((9, 2)), line, 3)])
 

@@ -15,13 +15,19 @@ class IursWarning(UserWarning):
 
 
 class ConvergenceWarning(IursWarning):
-    """A search ended at its limit, short of convergence or of the confidence asked for."""
+    """A search ended at its limit, short of convergence or of the confidence asked for.
+
+    >>> warnings.simplefilter("error", iurs.ConvergenceWarning)
+    """
 
     __module__ = "iurs"
 
 
 class DataWarning(IursWarning):
-    """The data have a flaw that the result allows for, such as a mirrored specimen."""
+    """The data have a flaw that the result allows for, such as a mirrored specimen.
+
+    >>> warnings.simplefilter("ignore", iurs.DataWarning)
+    """
 
     __module__ = "iurs"
 

@@ -16,14 +16,22 @@ if TYPE_CHECKING:
 
 
 class CameraPose(NamedTuple):
-    """``X_camera = rotation @ X_world + translation``, of shapes ``(3, 3)`` and ``(3,)``."""
+    """``X_camera = rotation @ X_world + translation``, of shapes ``(3, 3)`` and ``(3,)``.
+
+    >>> rotation, translation = iurs.models.CameraPose(np.eye(3), np.array([0, 0, 5]))
+    >>> camera_centre = -rotation.T @ translation
+    """
 
     rotation: Floats
     translation: Floats
 
 
 class RelativePose(NamedTuple):
-    """``X2 = rotation @ X1 + translation`` with a unit translation, and the essential matrix."""
+    """``X2 = rotation @ X1 + translation`` with a unit translation, and the essential matrix.
+
+    >>> t = np.array([1.0, 0, 0])
+    >>> pose = iurs.models.RelativePose(np.eye(3), t, matrix=np.cross(np.eye(3), t))
+    """
 
     rotation: Floats
     translation: Floats

@@ -15,35 +15,52 @@ if TYPE_CHECKING:
 
 
 class LinearParameters(NamedTuple):
-    """``y = X @ coef + intercept``, with ``coef`` of shape ``(d,)``."""
+    """``y = X @ coef + intercept``, with ``coef`` of shape ``(d,)``.
+
+    >>> coef, intercept = iurs.models.Linear().fit(([0, 1, 2], [1, 3, 5]))
+    """
 
     coef: Floats
     intercept: float
 
 
 class LineParameters(NamedTuple):
-    """The centre of the inliers and a unit direction, each ``(dim,)``."""
+    """The centre of the inliers and a unit direction, each ``(dim,)``.
+
+    >>> point, direction = iurs.models.Line().fit([[0, 0], [3, 4]])
+    """
 
     point: Floats
     direction: Floats
 
 
 class PlaneParameters(NamedTuple):
-    """``normal @ x + offset = 0``, with a unit ``normal`` of shape ``(3,)``."""
+    """``normal @ x + offset = 0``, with a unit ``normal`` of shape ``(3,)``.
+
+    >>> normal, offset = iurs.models.Plane().fit(np.eye(3))
+    """
 
     normal: Floats
     offset: float
 
 
 class SphereParameters(NamedTuple):
-    """A circle or a sphere, with ``center`` of shape ``(dim,)``."""
+    """A circle or a sphere, with ``center`` of shape ``(dim,)``.
+
+    >>> center, radius = iurs.models.Circle().fit([[5, 0], [0, 5], [-5, 0]])
+    """
 
     center: Floats
     radius: float
 
 
 class EllipseParameters(NamedTuple):
-    """``axes`` are the half-axes, larger first; ``angle``, in [0, pi), turns x onto the larger."""
+    """``axes`` are the half-axes, larger first; ``angle``, in [0, pi), turns x onto the larger.
+
+    >>> ellipse = iurs.models.EllipseParameters(center=(0, 0), axes=(3, 1), angle=0)
+    >>> iurs.models.Ellipse().residuals([[5, 0]], ellipse).round(6)
+    array([2.])
+    """
 
     center: Floats
     axes: Floats
@@ -51,7 +68,12 @@ class EllipseParameters(NamedTuple):
 
 
 class CylinderParameters(NamedTuple):
-    """A point of the axis and its unit direction, each ``(3,)``, and the radius."""
+    """A point of the axis and its unit direction, each ``(3,)``, and the radius.
+
+    >>> pipe = iurs.models.CylinderParameters(point=(0, 0, 0), direction=(0, 0, 1), radius=2)
+    >>> iurs.models.Cylinder().residuals(([[5, 0, 9]], [[1, 0, 0]]), pipe)
+    array([3.])
+    """
 
     point: Floats
     direction: Floats
