@@ -45,15 +45,15 @@ pub fn pairs<'a, const D: usize>(
 }
 
 impl<const D: usize> Moments<D> {
-    /// `s R` of the best pose without a mirror. With a scale, 2-D needs no square root for it.
+    /// `s R` of the best pose. In 2-D, with a scale and no mirror, it needs no square root.
     #[inline(always)]
-    pub fn best_linear(&self, scale: bool) -> SMatrix<f64, D, D> {
-        if D == 2 && scale {
+    pub fn best_linear(&self, scale: bool, reflection: bool) -> SMatrix<f64, D, D> {
+        if D == 2 && scale && !reflection {
             let (cross, gain) = (&self.cross, self.source_spread.recip());
             let (cosine, sine) = ((cross[0] + cross[3]) * gain, (cross[1] - cross[2]) * gain);
             return SMatrix::from_column_slice(&[cosine, sine, -sine, cosine]);
         }
-        let pose = Similarity::from_moments(self, scale, false);
+        let pose = Similarity::from_moments(self, scale, reflection);
         pose.scale * pose.rotation
     }
 }

@@ -93,7 +93,12 @@ fn into_set<'py, T: Send>(
     (n_jobs, progress): (Jobs, Option<Py<PyAny>>),
     work: impl FnOnce(ArrayViewMut3<f64>, &Runtime) -> Result<T> + Send,
 ) -> PyResult<(Set<'py>, T)> {
-    let set = PyArray3::zeros(py, shape, false);
+    // Clearing a large set would be a pass of its own; every `work` fills all of it.
+    let set: Set = if shape.0 * shape.1 > 10_000 {
+        py.import("numpy")?.call_method1("empty", (shape,))?.extract()?
+    } else {
+        PyArray3::zeros(py, shape, false)
+    };
     let mut borrowed = set.readwrite();
     let out = borrowed.as_array_mut();
     let result = run(py, n_jobs, progress, |runtime| work(out, runtime))?;

@@ -4,14 +4,12 @@ use std::ops::Range;
 
 use nalgebra::{SMatrix, SVector};
 
-use super::lanes::{self, Packed};
+use super::lanes::{self, GROUP, Map, Packed};
 use super::set::{Shapes, flaw, has_infinity, is_present};
 use crate::simd::Simd;
 use crate::similarity::{Comparison, Moments, Similarity, is_spread, mirrors, pairs};
 use crate::{Result, dispatch, ensure};
 
-/// Small shapes go through each stage in groups this large, so that their divisions overlap.
-const GROUP: usize = 12;
 /// An error under this share of the spread is summed point by point, as the moments have lost it.
 const CANCELLED: f64 = 1e-5;
 
@@ -33,6 +31,15 @@ pub enum Convention {
 pub struct Extent<const D: usize> {
     pub centre: SVector<f64, D>,
     pub spread: f64,
+}
+
+impl<const D: usize> Extent<D> {
+    #[inline]
+    fn compared(&self, target: &Self, cross: SMatrix<f64, D, D>) -> Comparison<D> {
+        let (source_mean, target_mean, source_spread) = (self.centre, target.centre, self.spread);
+        let moments = Moments { source_mean, target_mean, cross, source_spread };
+        Comparison { moments, target_spread: target.spread }
+    }
 }
 
 /// The shapes from number `first` on, as many as there are [`Aligner::extents`].
@@ -85,9 +92,10 @@ impl<'a, const D: usize> Aligner<'a, D> {
 
     /// The extents of those shapes. One that the vector kernels cannot take, for a NaN, has none.
     pub fn extents(&self, shapes: &Shapes<D>, range: Range<usize>) -> Vec<Option<Extent<D>>> {
-        let mut extents = Vec::with_capacity(range.len());
-        dispatch!(simd => for index in range {
-            extents.push(self.extent(simd, shapes.get(index)));
+        let mut extents = vec![None; range.len()];
+        let each = shapes.points(range).chunks(shapes.landmarks).zip(&mut extents);
+        dispatch!(simd => for (shape, extent) in each {
+            *extent = self.extent(simd, shape);
         });
         extents
     }
@@ -96,50 +104,37 @@ impl<'a, const D: usize> Aligner<'a, D> {
     fn extent<S: Simd>(&self, simd: S, shape: &[[f64; D]]) -> Option<Extent<D>> {
         // The squares about this landmark are at most N + 1 times the spread, so few digits cancel.
         let origin = SVector::from(shape[self.heaviest]);
-        let (sum, squares) = lanes::sums(simd, shape, &origin, &self.packed_weights);
+        let (sum, squares) = lanes::sums(simd, shape, origin, &self.packed_weights);
         let shift = sum * self.inverse_total_weight;
         let spread = squares - shift.dot(&sum);
         is_spread(spread).then_some(Extent { centre: origin + shift, spread })
     }
 
-    /// Compares each shape with the reference, and calls `act(index, comparison, plan(comparison))`.
-    #[inline(always)]
-    pub fn compare<S: Simd, T: Copy>(
+    /// Compares the shapes with the reference, and calls `act(range, comparisons)` for each group.
+    pub fn compare(
         &self,
-        simd: S,
         Batch { shapes, first, extents }: Batch<D>,
-        plan: impl Fn(&Comparison<D>) -> T,
-        mut act: impl FnMut(usize, &Comparison<D>, &T) -> Result<()>,
+        mut act: impl FnMut(Range<usize>, &[Comparison<D>]) -> Result<()>,
     ) -> Result<()> {
-        let size = (GROUP * 200 / shapes.landmarks).clamp(1, GROUP);
-        let (mut comparisons, mut plans) = (Vec::with_capacity(size), Vec::with_capacity(size));
-        for (first, group) in (first..).step_by(size).zip(extents.chunks(size)) {
+        let size = lanes::group_size(shapes.landmarks);
+        let (mut crosses, mut comparisons) = ([SMatrix::zeros(); GROUP], Vec::with_capacity(size));
+        for (first, extents) in (first..).step_by(size).zip(extents.chunks(size)) {
+            let range = first..first + extents.len();
+            if let Some((_, weighted)) = &self.complete {
+                let each = shapes.points(range.clone()).chunks(shapes.landmarks).zip(extents);
+                dispatch!(simd => for ((shape, extent), cross) in each.zip(&mut crosses) {
+                    let centre = extent.map_or(SVector::zeros(), |extent| extent.centre);
+                    *cross = lanes::cross(simd, shape, centre, weighted);
+                });
+            }
             comparisons.clear();
-            for (index, extent) in (first..).zip(group) {
-                let (Some(source), Some((target, weighted))) = (extent, &self.complete) else {
-                    comparisons.push(compare_in_part(
-                        &shapes,
-                        index,
-                        self.reference,
-                        self.weights,
-                    )?);
-                    continue;
-                };
-                let moments = Moments {
-                    source_mean: source.centre,
-                    target_mean: target.centre,
-                    cross: lanes::cross(simd, shapes.get(index), &source.centre, weighted),
-                    source_spread: source.spread,
-                };
-                comparisons.push(Comparison { moments, target_spread: target.spread });
+            for ((index, extent), &cross) in range.clone().zip(extents).zip(&crosses) {
+                comparisons.push(match (extent, &self.complete) {
+                    (Some(source), Some((target, _))) => source.compared(target, cross),
+                    _ => compare_in_part(&shapes, index, self.reference, self.weights)?,
+                });
             }
-            plans.clear();
-            for comparison in &comparisons {
-                plans.push(plan(comparison));
-            }
-            for ((index, comparison), plan) in (first..).zip(&comparisons).zip(&plans) {
-                act(index, comparison, plan)?;
-            }
+            act(range, &comparisons)?;
         }
         Ok(())
     }
@@ -147,40 +142,43 @@ impl<'a, const D: usize> Aligner<'a, D> {
     /// Writes the shapes, aligned, to `out`.
     pub fn align(
         &self,
-        batch @ Batch { shapes, extents, .. }: Batch<D>,
+        batch: Batch<D>,
         convention: Convention,
         out: &mut [f64],
     ) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::with_capacity(extents.len());
-        let mut rooms = out.as_chunks_mut().0.chunks_mut(shapes.landmarks);
-        dispatch!(simd => self.compare(
-            simd,
-            batch,
-            #[inline(always)]
-            |comparison| Plan::new(comparison, convention),
-            #[inline(always)]
-            |index, comparison, plan| {
+        let (shapes, mut rest) = (batch.shapes, out.as_chunks_mut().0);
+        let (mut outcomes, mut maps) = (Vec::with_capacity(batch.extents.len()), Vec::new());
+        self.compare(batch, |range, comparisons| {
+            maps.clear();
+            for (index, comparison) in range.clone().zip(comparisons) {
+                let Plan { linear, squared_cosine } = Plan::new(comparison, convention);
                 ensure!(
-                    plan.squared_cosine > 1e-12 || convention == Convention::Rigid,
+                    squared_cosine > 1e-12 || convention == Convention::Rigid,
                     "{} has nothing in common with the mean shape; check the order of its landmarks",
                     shapes.label(index)
                 );
-                let (shape, out) = (shapes.get(index), rooms.next().expect("room for each"));
-                let Moments { source_mean, target_mean, ref cross, .. } = comparison.moments;
-                lanes::write_mapped(simd, shape, source_mean, (plan.linear, target_mean), out);
-                if convention == Convention::Orthogonal {
-                    self.lift(out, target_mean, 1.0 - plan.squared_cosine.sqrt());
+                maps.push(Map::new(&comparison.moments, linear));
+                let error = match convention != Convention::Rigid {
+                    true if squared_cosine < 1.0 - CANCELLED => 1.0 - squared_cosine,
+                    scale => self.error(shapes.get(index), comparison, scale),
+                };
+                outcomes.push(Outcome { error, mirror_is_nearer: mirrors(&comparison.moments.cross) });
+            }
+            let points = shapes.points(range.clone());
+            let out = rest.split_off_mut(..points.len()).expect("room for each");
+            lanes::write_mapped(points, &maps, out);
+            if convention == Convention::Orthogonal {
+                let own = &outcomes[range.start - batch.first..];
+                for ((shape, map), outcome) in out.chunks_mut(shapes.landmarks).zip(&maps).zip(own) {
+                    self.lift(shape, map.offset, 1.0 - (1.0 - outcome.error).sqrt());
                 }
-                let error = self.error(shape, comparison, plan, convention);
-                outcomes.push(Outcome { error, mirror_is_nearer: mirrors(cross) });
-                Ok(())
-            },
-        ))?;
+            }
+            Ok(())
+        })?;
         Ok(outcomes)
     }
 
     /// Adds that share of the reference about `centre`.
-    #[inline(always)]
     fn lift(&self, shape: &mut [[f64; D]], centre: SVector<f64, D>, share: f64) {
         for (point, q) in shape.iter_mut().zip(self.reference) {
             for axis in 0..D {
@@ -189,18 +187,8 @@ impl<'a, const D: usize> Aligner<'a, D> {
         }
     }
 
-    #[inline(always)]
-    fn error(
-        &self,
-        shape: &[[f64; D]],
-        comparison: &Comparison<D>,
-        plan: &Plan<D>,
-        convention: Convention,
-    ) -> f64 {
-        let scale = convention != Convention::Rigid;
-        if scale && plan.squared_cosine < 1.0 - CANCELLED {
-            return 1.0 - plan.squared_cosine;
-        }
+    /// [`Outcome::error`], the careful way.
+    fn error(&self, shape: &[[f64; D]], comparison: &Comparison<D>, scale: bool) -> f64 {
         let pose = Similarity::from_moments(&comparison.moments, scale, false);
         let error = squared_error(comparison, &pose, shape, self.reference, self.weights);
         if scale { error / comparison.target_spread } else { error }
@@ -218,7 +206,7 @@ struct Plan<const D: usize> {
 impl<const D: usize> Plan<D> {
     #[inline(always)]
     fn new(Comparison { moments, target_spread }: &Comparison<D>, convention: Convention) -> Self {
-        let best = moments.best_linear(convention != Convention::Rigid);
+        let best = moments.best_linear(convention != Convention::Rigid, false);
         let squared_cosine = best.dot(&moments.cross) / target_spread;
         let linear = match convention {
             Convention::Tangent => best * squared_cosine.recip(),

@@ -46,7 +46,7 @@ impl<'a, const D: usize> Alternation<'a, D> {
         let Self { model, modes, .. } = self;
         let (count, target_mean) = (target.len() as f64, centroid(target));
         let cross = |other: &Packed<D, D>| {
-            dispatch!(simd => lanes::cross(simd, target, &target_mean, other)).transpose()
+            dispatch!(simd => lanes::cross(simd, target, target_mean, other)).transpose()
         };
         let mean_cross = cross(&self.centred_mean);
         let crosses: Vec<_> = modes.iter().map(|mode| cross(&mode.moves)).collect();

@@ -7,12 +7,12 @@ use ndarray::{Array2, ArrayView3, ArrayViewMut3};
 
 pub use super::aligner::Convention;
 use super::aligner::{Aligner, Batch, Extent};
-use super::lanes::{self, Packed};
+use super::lanes::{self, Map, Packed};
 use super::mirror::{Hand, odd_ones};
 use super::set::{Shapes, centroid, fill_ranges, is_present, size, unit_weights, values_mut};
 use crate::linalg::symmetric_eigen;
-use crate::similarity::{Comparison, Moments, Similarity, mirrors};
-use crate::{Result, Runtime, dispatch, ensure, invalid};
+use crate::similarity::{Comparison, Similarity, mirrors};
+use crate::{Result, Runtime, ensure, invalid};
 
 /// How far the mean may lie from its limit, as a share of its size.
 const TOLERANCE: f64 = 1e-10;
@@ -171,29 +171,15 @@ impl<'a, const D: usize> Set<'a, D> {
         let aligner = Aligner::new(mean, self.weights);
         let (tasks, time) = self.shapes.tasks();
         let partial_sums = self.runtime.map(tasks, time, |range| {
-            let mut sums = Packed::<D, D>::zeros(mean.len());
-            dispatch!(simd => aligner.compare(
-                simd,
-                self.batch(range),
-                #[inline(always)]
-                |Comparison { moments, .. }| {
-                    if !reflection {
-                        return moments.best_linear(self.scale);
-                    }
-                    let pose = Similarity::from_moments(moments, self.scale, true);
-                    pose.scale * pose.rotation
-                },
-                #[inline(always)]
-                |index, Comparison { moments, .. }, &linear| {
-                    let shape = self.shapes.get(index);
-                    if self.extents[index].is_some() {
-                        lanes::add_mapped(simd, shape, &moments.source_mean, linear, &mut sums);
-                    } else {
-                        add_present(shape, moments, linear, &mut sums);
-                    }
-                    Ok(())
-                },
-            ))?;
+            let (mut sums, mut maps) = (Packed::<D, D>::zeros(mean.len()), Vec::new());
+            aligner.compare(self.batch(range), |group, comparisons| {
+                maps.clear();
+                maps.extend(comparisons.iter().map(|Comparison { moments, .. }| {
+                    Map::new(moments, moments.best_linear(self.scale, reflection))
+                }));
+                self.add_group(group, &maps, &mut sums);
+                Ok(())
+            })?;
             Ok(sums)
         })?;
         let average = |(landmark, &count): (usize, &usize)| {
@@ -201,6 +187,19 @@ impl<'a, const D: usize> Set<'a, D> {
             (points.sum::<SVector<f64, D>>() / count as f64).into()
         };
         self.centred(self.counts.iter().enumerate().map(average).collect())
+    }
+
+    /// Adds the mapped shapes to `sums`. The mean is centred, so only one with gaps has an offset.
+    fn add_group(&self, group: Range<usize>, maps: &[Map<D>], sums: &mut Packed<D, D>) {
+        if self.extents[group.clone()].iter().all(Option::is_some) {
+            return lanes::add_mapped(self.shapes.points(group), maps, sums);
+        }
+        for (index, map) in group.zip(maps) {
+            let points = self.shapes.get(index).iter().enumerate();
+            for (landmark, &point) in points.filter(|(_, point)| is_present(point)) {
+                sums.add(landmark, map.apply(point));
+            }
+        }
     }
 
     fn in_frame(&self, mean: &[[f64; D]], frame: Frame) -> Result<Vec<[f64; D]>> {
@@ -229,28 +228,13 @@ impl<'a, const D: usize> Set<'a, D> {
         let (tasks, time) = self.shapes.tasks();
         let hands = self.runtime.map(tasks, time, |range| {
             let mut hands = Vec::new();
-            dispatch!(simd => aligner.compare(simd, self.batch(range), Hand::of, |_, _, &hand| {
-                hands.push(hand);
+            aligner.compare(self.batch(range), |_, comparisons| {
+                hands.extend(comparisons.iter().map(Hand::of));
                 Ok(())
-            }))?;
+            })?;
             Ok(hands)
         })?;
         Ok(odd_ones(&hands.concat()))
-    }
-}
-
-/// [`lanes::add_mapped`] for a shape that lacks landmarks, whose centre is not the mean's.
-fn add_present<const D: usize>(
-    shape: &[[f64; D]],
-    moments: &Moments<D>,
-    linear: SMatrix<f64, D, D>,
-    sums: &mut Packed<D, D>,
-) {
-    for (index, &point) in shape.iter().enumerate().filter(|(_, point)| is_present(point)) {
-        sums.add(
-            index,
-            linear * (SVector::from(point) - moments.source_mean) + moments.target_mean,
-        );
     }
 }
 

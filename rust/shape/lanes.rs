@@ -1,12 +1,18 @@
 //! The vector kernels on the points of a shape, which they take eight at a time where they lie.
+//!
+//! Each runs in a small function of its own: inlined into a large one, its sums leave the registers.
 
 use std::array::from_fn;
 
 use fearless_simd::f64x8;
 use nalgebra::{SMatrix, SVector};
 
-use super::vectors::{LANES, load};
+use super::vectors::{LANES, load, prefetch};
+use crate::dispatch;
 use crate::simd::*;
+use crate::similarity::Moments;
+
+pub const GROUP: usize = 8;
 
 /// `E` numbers for each point of a shape in `D` dimensions, in the order of [`for_blocks`].
 pub struct Packed<const D: usize, const E: usize> {
@@ -90,65 +96,80 @@ fn weave<S: Simd>(simd: S, a: f64x8<S>, b: f64x8<S>, c: f64x8<S>) -> [f64x8<S>; 
     ]
 }
 
-/// Calls `visit(block, axes)` for the points less `origin`, eight at a time.
+/// Calls `visit(block, points)` with each of the `blocks` and its eight points of each shape.
 ///
 /// Lanes that the last block has to spare repeat other points.
 #[inline(always)]
-fn for_blocks<S: Simd, B, const D: usize>(
-    simd: S,
-    shape: &[[f64; D]],
-    origin: &SVector<f64, D>,
-    blocks: impl Iterator<Item = B>,
-    mut visit: impl FnMut(B, [f64x8<S>; D]),
+fn for_blocks<B, const D: usize, const K: usize>(
+    shapes: [&[[f64; D]]; K],
+    mut blocks: impl Iterator<Item = B>,
+    mut visit: impl FnMut(B, [&[[f64; D]; LANES]; K]),
 ) {
-    let padded;
-    let last = match shape.last_chunk() {
-        Some(last) => last,
-        None => {
-            padded = from_fn(|lane| shape[lane.min(shape.len() - 1)]);
-            &padded
-        }
-    };
-    let whole = shape.as_chunks().0;
-    for (number, block) in blocks.enumerate() {
-        let mut p = axes(simd, whole.get(number).unwrap_or(last));
-        for axis in 0..D {
-            p[axis] -= origin[axis];
-        }
-        visit(block, p);
+    let landmarks = shapes[0].len();
+    let whole: [&[_]; K] = from_fn(|k| &shapes[k].as_chunks().0[..landmarks / LANES]);
+    for (number, block) in (0..landmarks / LANES).zip(&mut blocks) {
+        visit(block, from_fn(|k| &whole[k][number]));
     }
+    let Some(block) = blocks.next() else { return };
+    if landmarks >= LANES {
+        visit(block, from_fn(|k| shapes[k].last_chunk().expect("long enough")));
+    } else {
+        let padded: [_; K] = from_fn(|k| from_fn(|lane| shapes[k][lane.min(landmarks - 1)]));
+        visit(block, padded.each_ref());
+    }
+}
+
+/// The bytes from a shape to its place in the next group.
+#[inline(always)]
+fn group_bytes<const D: usize>(shape: &[[f64; D]]) -> usize {
+    group_size(shape.len()) * size_of_val(shape)
+}
+
+#[inline(always)]
+fn centred<S: Simd, const D: usize>(
+    simd: S,
+    points: &[[f64; D]; LANES],
+    origin: SVector<f64, D>,
+) -> [f64x8<S>; D] {
+    let mut axes = axes(simd, points);
+    for axis in 0..D {
+        axes[axis] -= origin[axis];
+    }
+    axes
+}
+
+/// Small shapes go through each stage in groups this large, so that their divisions overlap.
+#[inline(always)]
+pub fn group_size(landmarks: usize) -> usize {
+    if landmarks <= 200 { GROUP } else { 2 }
 }
 
 /// `Σ q (p - origin)ᵀ` over the points `p` of `shape` and `q` of `other`.
 #[inline(always)]
-pub fn cross<S: Simd, const D: usize, const E: usize>(
+pub fn cross<S: Simd, const D: usize>(
     simd: S,
     shape: &[[f64; D]],
-    origin: &SVector<f64, D>,
-    other: &Packed<D, E>,
-) -> SMatrix<f64, E, D> {
-    let mut sums = [[f64x8::splat(simd, 0.0); E]; D];
+    origin: SVector<f64, D>,
+    other: &Packed<D, D>,
+) -> SMatrix<f64, D, D> {
+    let mut sums = [f64x8::splat(simd, 0.0); 9];
     for_blocks(
-        simd,
-        shape,
-        origin,
+        [shape],
         other.blocks.iter(),
         #[inline(always)]
-        |q, p| {
+        |q, [points]| {
+            let p = centred(simd, points, origin);
             for column in 0..D {
-                for row in 0..E {
-                    sums[column][row] = p[column].mul_add(load(simd, &q.0[row]), sums[column][row]);
+                for row in 0..D {
+                    let entry = &mut sums[column * D + row];
+                    *entry = p[column].mul_add(load(simd, &q.0[row]), *entry);
                 }
             }
         },
     );
-    let mut total = SMatrix::zeros();
-    for column in 0..D {
-        for row in 0..E {
-            total[(row, column)] = sums[column][row].reduce_sum();
-        }
-    }
-    total
+    let [a, b, c, d, e, f, g, h, i] = sums;
+    let ([a, b, c, d], [e, f, g, h]) = (totals([a, b, c, d]), totals([e, f, g, h]));
+    SMatrix::from_column_slice(&[a, b, c, d, e, f, g, h, i.reduce_sum()][..D * D])
 }
 
 /// `Σ w (p - origin)` and `Σ w |p - origin|²`
@@ -156,18 +177,18 @@ pub fn cross<S: Simd, const D: usize, const E: usize>(
 pub fn sums<S: Simd, const D: usize>(
     simd: S,
     shape: &[[f64; D]],
-    origin: &SVector<f64, D>,
+    origin: SVector<f64, D>,
     weights: &Packed<D, 1>,
 ) -> (SVector<f64, D>, f64) {
-    let mut sums = [f64x8::splat(simd, 0.0); D];
+    let mut sums = [f64x8::splat(simd, 0.0); 3];
     let mut squares = sums;
     for_blocks(
-        simd,
-        shape,
-        origin,
+        [shape],
         weights.blocks.iter(),
         #[inline(always)]
-        |weights, p| {
+        |weights, [points]| {
+            prefetch::<_, D>(points, 2048);
+            let p = centred(simd, points, origin);
             for axis in 0..D {
                 let weighted = p[axis] * load(simd, &weights.0[0]);
                 sums[axis] += weighted;
@@ -175,72 +196,99 @@ pub fn sums<S: Simd, const D: usize>(
             }
         },
     );
-    let (mut sum, mut square) = (SVector::zeros(), f64x8::splat(simd, 0.0));
-    for axis in 0..D {
-        sum[axis] = sums[axis].reduce_sum();
-        square += squares[axis];
+    let totals = totals([sums[0], sums[1], sums[2], squares[0] + squares[1] + squares[2]]);
+    (SVector::from_column_slice(&totals[..D]), totals[3])
+}
+
+/// The sum of the lanes of each vector, in half the steps that they would take one by one.
+#[inline(always)]
+fn totals<S: Simd>([a, b, c, d]: [f64x8<S>; 4]) -> [f64; 4] {
+    let halves = add_neighbours(add_neighbours(a, b), add_neighbours(c, d));
+    let totals = add_neighbours(halves, halves).to_array();
+    from_fn(|index| totals[index])
+}
+
+#[inline(always)]
+fn add_neighbours<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
+    let (even, odd) = a.deinterleave(b);
+    even + odd
+}
+
+/// The map `p -> linear (p - origin) + offset`.
+#[derive(Clone, Copy, Debug)]
+pub struct Map<const D: usize> {
+    pub origin: SVector<f64, D>,
+    pub linear: SMatrix<f64, D, D>,
+    pub offset: SVector<f64, D>,
+}
+
+impl<const D: usize> Map<D> {
+    /// The map with that linear part which takes the source's mean to the target's.
+    #[inline]
+    pub fn new(moments: &Moments<D>, linear: SMatrix<f64, D, D>) -> Self {
+        Self { origin: moments.source_mean, linear, offset: moments.target_mean }
     }
-    (sum, square.reduce_sum())
+
+    #[inline]
+    pub fn apply(&self, point: [f64; D]) -> SVector<f64, D> {
+        self.linear * (SVector::from(point) - self.origin) + self.offset
+    }
 }
 
-/// Adds `linear (p - origin)` to the sum of each point.
+/// `sum + linear p`, for one row of it.
 #[inline(always)]
-pub fn add_mapped<S: Simd, const D: usize>(
-    simd: S,
-    shape: &[[f64; D]],
-    origin: &SVector<f64, D>,
-    linear: SMatrix<f64, D, D>,
-    sums: &mut Packed<D, D>,
-) {
-    for_blocks(
-        simd,
-        shape,
-        origin,
-        sums.blocks.iter_mut(),
-        #[inline(always)]
-        |sums, p| {
+fn add_row<S: Simd, const D: usize>(
+    mut sum: f64x8<S>,
+    linear: &SMatrix<f64, D, D>,
+    row: usize,
+    p: &[f64x8<S>; D],
+) -> f64x8<S> {
+    for column in 0..D {
+        sum = p[column].mul_add(linear[(row, column)], sum);
+    }
+    sum
+}
+
+/// Adds each of the `shapes`, under its map without the offset, to `sums`.
+pub fn add_mapped<const D: usize>(shapes: &[[f64; D]], maps: &[Map<D>], sums: &mut Packed<D, D>) {
+    let (landmarks, sums) = (sums.points, &mut sums.blocks[..]);
+    // Two shapes at a time halve the loads and stores of the sums. An odd one also adds zero.
+    dispatch!(simd => for (two, maps) in shapes.chunks(2 * landmarks).zip(maps.chunks(2)) {
+        let pair = [&two[..landmarks], &two[two.len() - landmarks..]];
+        let first = maps[0];
+        let second = maps.get(1).copied().unwrap_or(Map { linear: SMatrix::zeros(), ..first });
+        for_blocks(pair, sums.iter_mut(), #[inline(always)] |sums, [one, other]| {
+            prefetch::<_, D>(one, group_bytes(pair[0]));
+            prefetch::<_, D>(other, group_bytes(pair[0]));
+            let (p, q) = (centred(simd, one, first.origin), centred(simd, other, second.origin));
             for row in 0..D {
-                let mut sum = load(simd, &sums.0[row]);
-                for column in 0..D {
-                    sum = p[column].mul_add(linear[(row, column)], sum);
-                }
-                sum.store_array(&mut sums.0[row]);
+                let sum = add_row(load(simd, &sums.0[row]), &first.linear, row, &p);
+                add_row(sum, &second.linear, row, &q).store_array(&mut sums.0[row]);
             }
-        },
-    );
+        });
+    });
 }
 
-/// Writes `linear (p - origin) + offset` for each point.
-#[inline(always)]
-pub fn write_mapped<S: Simd, const D: usize>(
-    simd: S,
-    shape: &[[f64; D]],
-    origin: SVector<f64, D>,
-    (linear, offset): (SMatrix<f64, D, D>, SVector<f64, D>),
-    out: &mut [[f64; D]],
-) {
-    let (count, short) = (shape.len(), shape.len() < LANES);
-    let firsts = (0..count).step_by(LANES).map(|first| first.min(count.saturating_sub(LANES)));
-    let mut padded = [[0.0; D]; LANES];
-    let room = if short { &mut padded } else { &mut *out };
-    for_blocks(
-        simd,
-        shape,
-        &origin,
-        firsts,
-        #[inline(always)]
-        |first, p| {
+/// Writes each of the `shapes`, under its map, to `out`.
+pub fn write_mapped<const D: usize>(shapes: &[[f64; D]], maps: &[Map<D>], out: &mut [[f64; D]]) {
+    let landmarks = (shapes.len() / maps.len()).max(1);
+    let Some(last) = landmarks.checked_sub(LANES) else {
+        for (index, (out, &point)) in out.iter_mut().zip(shapes).enumerate() {
+            *out = maps[index / landmarks].apply(point).into();
+        }
+        return;
+    };
+    let each = shapes.chunks(landmarks).zip(maps).zip(out.chunks_mut(landmarks));
+    dispatch!(simd => for ((shape, &Map { origin, linear, offset }), out) in each {
+        let firsts = (0..landmarks.div_ceil(LANES)).map(|block| last.min(block * LANES));
+        for_blocks([shape], firsts, #[inline(always)] |first, [points]| {
+            prefetch::<_, D>(points, group_bytes(shape));
+            let p = centred(simd, points, origin);
             let mut mapped = p;
             for row in 0..D {
-                mapped[row] = f64x8::splat(simd, offset[row]);
-                for column in 0..D {
-                    mapped[row] = p[column].mul_add(linear[(row, column)], mapped[row]);
-                }
+                mapped[row] = add_row(f64x8::splat(simd, offset[row]), &linear, row, &p);
             }
-            store_axes(simd, mapped, &mut room[first..first + LANES]);
-        },
-    );
-    if short {
-        out.copy_from_slice(&padded[..count]);
-    }
+            store_axes(simd, mapped, &mut out[first..first + LANES]);
+        });
+    });
 }

@@ -8,6 +8,7 @@ use ndarray::{Array2, ArrayView2, ArrayView3, ArrayViewMut3};
 
 use super::aligner::{Aligner, Batch, Convention};
 use super::joints::{Joints, Link};
+use super::lanes::GROUP;
 use super::pca::{self, Components, Keep, leading_sign};
 use super::set::{Shapes, centroid, fill_ranges, fill_rows, size, values_mut};
 use super::vectors::{add_scaled, dot};
@@ -188,16 +189,16 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
         let mut scores = vec![0.0; shapes.count() * self.n_modes()];
         let time = self.pass_time() + 3.0 * shapes.pass_time();
         fill_ranges(&mut scores, shapes.count(), time, runtime, |range, scores| {
-            let mut aligned = vec![0.0; range.len().min(8) * self.parts.mean.len()];
+            let mut aligned = vec![0.0; range.len().min(GROUP) * self.parts.mean.len()];
             let mut rows = scores.chunks_mut(self.n_modes().max(1));
-            for first in range.clone().step_by(8) {
-                let group = first..range.end.min(first + 8);
+            for first in range.clone().step_by(GROUP) {
+                let group = first..range.end.min(first + GROUP);
                 let aligned = &mut aligned[..group.len() * self.parts.mean.len()];
                 if let Some((aligner, convention)) = alignment {
                     let extents = &aligner.extents(&shapes, group);
                     aligner.align(Batch { shapes, first, extents }, *convention, aligned)?;
                 } else {
-                    aligned.copy_from_slice(shapes.values(group));
+                    aligned.copy_from_slice(shapes.points(group).as_flattened());
                 }
                 for (shape, row) in
                     aligned.as_chunks_mut().0.chunks_mut(shapes.landmarks).zip(&mut rows)

@@ -177,7 +177,7 @@ impl<const D: usize> ShapeModel<'_, D> {
         out: ArrayViewMut3<f64>,
         runtime: &Runtime,
     ) -> Result<Vec<SMatrix<f64, D, D>>> {
-        let shapes = Shapes::<D>::new(shapes, "shapes")?;
+        let shapes = Shapes::<D>::new(shapes, "partial")?;
         shapes.check_landmarks(self.mean.len(), "the model")?;
         let (prior, time) = (Prior { limit: f64::INFINITY, noise }, self.search_time());
         let covariances =

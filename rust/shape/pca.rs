@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, Zip, s};
 
 use super::eigen::{BATCH, Tridiagonal};
-use super::vectors::{add_scaled, orthonormalise};
+use super::vectors::{add_scaled, orthonormalise, prefetch, subtract};
 use crate::linalg::{add_lower_gram, product};
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -13,7 +13,7 @@ use crate::{Result, Runtime, dispatch, ensure};
 const MAX_SIDE: usize = 10_000;
 /// A mode with less than this share of the variance is lost in the rounding of the others.
 const LEAST_SHARE: f64 = 1e-13;
-/// Rows or columns are centred this many at a time, and multiplied while still in the cache.
+/// Rows or columns are shifted this many at a time, and multiplied while still in the cache.
 const BLOCK: usize = 256;
 
 /// How many modes to keep. None is kept that holds only rounding error.
@@ -43,20 +43,20 @@ pub fn analyse(rows: ArrayView2<f64>, keep: Keep, runtime: &Runtime) -> Result<C
          to {MAX_SIDE}"
     );
     let rows = rows.as_standard_layout();
-    let centred = Centred::new(rows.view(), runtime)?;
-    let scatter = centred.scatter(runtime)?;
+    let shifted = Shifted(rows.view());
+    let (mean, scatter) = shifted.scatter(runtime)?;
     let trace = scatter.diag().sum();
     ensure!(trace.is_finite(), "shapes are too large to analyse; give them in other units");
 
-    let rounding = count as f64 * 1e-27 * centred.mean.dot(&centred.mean);
+    let rounding = count as f64 * 1e-27 * mean.dot(&mean);
     let divisor = (count - 1).max(1) as f64;
     let (mut modes, mut shares) = (Array2::zeros((0, width)), Vec::new());
     if trace > rounding {
         let reduced = Tridiagonal::new(scatter.view(), trace, runtime)?;
         shares = leading_shares(&reduced, keep, LEAST_SHARE.max(rounding / trace), runtime)?;
         modes = reduced.vectors(&shares, runtime)?;
-        if centred.is_wide() {
-            modes = centred.combine(modes.view(), &shares, runtime)?;
+        if shifted.is_wide() {
+            modes = shifted.combine(modes.view(), &shares, runtime)?;
         }
     }
     for mut mode in modes.rows_mut() {
@@ -64,7 +64,7 @@ pub fn analyse(rows: ArrayView2<f64>, keep: Keep, runtime: &Runtime) -> Result<C
     }
     let total_variance = trace / divisor;
     let variances = Array1::from(shares) * total_variance;
-    Ok(Components { mean: centred.mean, modes, variances, total_variance })
+    Ok(Components { mean, modes, variances, total_variance })
 }
 
 /// The sign of the largest value, or of the first among those that only rounding tells from it.
@@ -100,87 +100,85 @@ fn leading_shares(
     Ok(shares)
 }
 
-/// Rows less their mean, cut into blocks along the longer axis.
-struct Centred<'a> {
-    rows: ArrayView2<'a, f64>,
-    mean: Array1<f64>,
-}
+/// Rows in blocks along the longer axis, each less the first row.
+///
+/// That serves as well as the mean to keep the digits, and needs no pass of its own.
+struct Shifted<'a>(ArrayView2<'a, f64>);
 
-impl<'a> Centred<'a> {
-    fn new(rows: ArrayView2<'a, f64>, runtime: &Runtime) -> Result<Self> {
-        let (count, width) = rows.dim();
-        let values = rows.to_slice().expect("row-major");
-        // Sums about the first row are exact where the rows are equal.
-        let first = &values[..width];
-        let length = width * (100_000 / width).max(32);
-        let sums = runtime.map(values.chunks(length), 0.2 * length as f64, |rows| {
-            let mut sums = vec![0.0; width];
-            dispatch!(_ => for row in rows.chunks(width) {
-                for ((sum, value), first) in sums.iter_mut().zip(row).zip(first) {
-                    *sum += value - first;
-                }
-            });
-            Ok(sums)
-        })?;
-        let mut mean = vec![0.0; width];
-        dispatch!(simd => {
-            for sums in &sums {
-                add_scaled(simd, &mut mean, (count as f64).recip(), sums);
-            }
-            add_scaled(simd, &mut mean, 1.0, first);
-        });
-        Ok(Self { rows, mean: mean.into() })
-    }
-
+impl Shifted<'_> {
     fn is_wide(&self) -> bool {
-        self.rows.nrows() < self.rows.ncols()
+        self.0.nrows() < self.0.ncols()
     }
 
     /// The lengths of the shorter and the longer axis.
     fn sides(&self) -> (usize, usize) {
-        let (count, width) = self.rows.dim();
+        let (count, width) = self.0.dim();
         (count.min(width), count.max(width))
     }
 
-    /// The block at that part of the longer axis, written to `room`.
-    fn block<'b>(&self, part: Range<usize>, room: &'b mut Vec<f64>) -> ArrayView2<'b, f64> {
-        let (rows, mean) = if self.is_wide() {
-            (self.rows.slice(s![.., part.clone()]), self.mean.slice(s![part]))
-        } else {
-            (self.rows.slice(s![part, ..]), self.mean.view())
-        };
-        let mean = mean.to_slice().expect("contiguous");
-        room.resize(rows.len(), 0.0);
-        dispatch!(_ => for (out, row) in room.chunks_mut(mean.len()).zip(rows.rows()) {
-            let row = row.to_slice().expect("row-major");
-            for ((out, value), mean) in out.iter_mut().zip(row).zip(mean) {
-                *out = value - mean;
-            }
+    /// The block at that part of the longer axis, written to `room`. Its rows are added to `sums`.
+    fn block<'b>(
+        &self,
+        part: Range<usize>,
+        room: &'b mut Vec<f64>,
+        sums: &mut [f64],
+    ) -> ArrayView2<'b, f64> {
+        let (values, (count, width)) = (self.0.to_slice().expect("row-major"), self.0.dim());
+        let (rows, columns) = if self.is_wide() { (0..count, part) } else { (part, 0..width) };
+        let (first, dim) = (&values[columns.clone()], (rows.len(), columns.len()));
+        room.resize(dim.0 * dim.1, 0.0);
+        dispatch!(simd => for (out, row) in room.chunks_mut(dim.1).zip(rows) {
+            let row = &values[row * width..][columns.clone()];
+            prefetch::<_, 8>(&row[0], 2 * size_of::<f64>() * width);
+            subtract(simd, out, row, first);
+            add_scaled(simd, sums, 1.0, out);
         });
-        ArrayView2::from_shape(rows.dim(), room).expect("sized above")
+        ArrayView2::from_shape(dim, room).expect("sized above")
     }
 
-    /// The lower triangle of `X Xᵀ` if the rows `X` are wide, else of `Xᵀ X`.
-    fn scatter(&self, runtime: &Runtime) -> Result<Array2<f64>> {
-        let (side, length) = self.sides();
+    /// The mean, and for the centred rows `X` the lower triangle of `X Xᵀ` if wide, else of `Xᵀ X`.
+    fn scatter(&self, runtime: &Runtime) -> Result<(Array1<f64>, Array2<f64>)> {
+        let ((side, length), wide) = (self.sides(), self.is_wide());
         // Each task keeps a matrix of its own, and must stay long enough to repay it.
-        let tasks = (length / (2 * side).max(2 * BLOCK)).clamp(1, 16);
-        let block = BLOCK.min(2_000_000_000 / (side * side));
+        let tasks = (length / (4 * side).max(2 * BLOCK)).clamp(1, 16);
+        let step = BLOCK.min(2_000_000_000 / (side * side));
         let time = 0.02 * (side * side * length / tasks) as f64;
         let parts = runtime.map(0..tasks, time, |task| {
-            let (mut sum, mut room) = (Array2::zeros((side, side)), Vec::new());
-            let end = length * (task + 1) / tasks;
-            for first in (length * task / tasks..end).step_by(block) {
+            let (start, end) = (length * task / tasks, length * (task + 1) / tasks);
+            let (mut products, mut room) = (Array2::zeros((side, side)), Vec::new());
+            let mut sums = vec![0.0; if wide { end - start } else { side }];
+            for part in (start..end).step_by(step).map(|first| first..end.min(first + step)) {
                 runtime.check()?;
-                let block = self.block(first..end.min(first + block), &mut room);
+                let own = if wide { part.start - start..part.end - start } else { 0..side };
+                let block = self.block(part, &mut room, &mut sums[own]);
                 add_lower_gram(
-                    sum.view_mut(),
-                    if self.is_wide() { block } else { block.reversed_axes() },
+                    products.view_mut(),
+                    if wide { block } else { block.reversed_axes() },
                 );
             }
-            Ok(sum)
+            Ok((sums, products))
         })?;
-        Ok(parts.into_iter().reduce(|sum, part| sum + part).expect("one task or more"))
+        let join = |(mut sums, products): (Vec<f64>, Array2<f64>),
+                    (more, others): (Vec<f64>, _)| {
+            if wide {
+                sums.extend(more);
+            } else {
+                sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+            }
+            (sums, products + others)
+        };
+        let (sums, mut products): (_, Array2<f64>) =
+            parts.into_iter().reduce(join).expect("one or more");
+        let count = self.0.nrows() as f64;
+        let shift = Array1::from(sums) / count;
+        if wide {
+            centre_gram(&mut products);
+        } else {
+            for (row, &own) in products.rows_mut().into_iter().zip(&shift) {
+                Zip::from(row).and(&shift).for_each(|entry, other| *entry -= count * own * other);
+            }
+        }
+        Ok((shift + self.0.row(0), products))
     }
 
     /// The modes of wide rows, which are their combinations by the Gram matrix's eigenvectors.
@@ -196,7 +194,7 @@ impl<'a> Centred<'a> {
         let blocks = modes.axis_chunks_iter_mut(Axis(1), BLOCK).enumerate();
         runtime.for_each(blocks, time, |(number, mut out)| {
             let part = number * BLOCK..number * BLOCK + out.ncols();
-            out.assign(&product(vectors, self.block(part, &mut Vec::new())));
+            out.assign(&product(vectors, self.block(part, &mut Vec::new(), &mut [])));
             Ok(())
         })?;
         let values = modes.as_slice_mut().expect("row-major");
@@ -208,5 +206,17 @@ impl<'a> Centred<'a> {
             dispatch!(simd => orthonormalise(simd, &mut rest[..width], earlier));
         }
         Ok(modes)
+    }
+}
+
+/// Makes the lower triangle of the Gram matrix of some rows that of the rows less their mean.
+fn centre_gram(gram: &mut Array2<f64>) {
+    let count = gram.nrows();
+    let row_mean =
+        |i: usize| (gram.slice(s![i, ..i]).sum() + gram.slice(s![i.., i]).sum()) / count as f64;
+    let means: Array1<f64> = (0..count).map(row_mean).collect();
+    let overall = means.sum() / count as f64;
+    for (row, &own) in gram.rows_mut().into_iter().zip(&means) {
+        Zip::from(row).and(&means).for_each(|entry, other| *entry += overall - own - other);
     }
 }

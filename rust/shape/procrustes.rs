@@ -1,10 +1,12 @@
 //! Ordinary Procrustes analysis: each source shape onto one target.
 
+use std::ops::Range;
+
 use nalgebra::{SMatrix, SVector};
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3};
 
 use super::aligner::{Aligner, Batch, compare_in_part, squared_error};
-use super::lanes::write_mapped;
+use super::lanes::{Map, write_mapped};
 use super::set::{Shapes, fill_ranges, flaw, has_infinity, unit_weights, values_mut};
 use crate::similarity::{Comparison, Similarity, mirrors};
 use crate::{Result, Runtime, dispatch, ensure};
@@ -45,34 +47,39 @@ pub fn align<const D: usize>(
     let (count, time) = (sources.count(), 4.0 * sources.pass_time());
     // Laying the target out for the vector kernels pays from the second shape on.
     let aligner = (count > 1).then(|| Aligner::new(target, weights));
-    let plan = |comparison: &Comparison<D>| {
-        Similarity::from_moments(&comparison.moments, options.scale, options.reflection)
-    };
     fill_ranges(values_mut(aligned), count, time, runtime, |range, out| {
-        let mut matches = Vec::with_capacity(range.len());
-        let mut rooms = out.as_chunks_mut().0.chunks_mut(target.len());
-        let mut finish = |index, comparison: &Comparison<D>, &pose: &Similarity<D>| {
-            ensure!(
-                !options.scale || comparison.cosine(&pose.rotation) > 1e-12,
-                "{} has nothing in common with target, so the best scale is 0; check the order of \
-                 the landmarks, or give reflection=True",
-                sources.label(index)
-            );
-            let (source, out) = (sources.get(index), rooms.next().expect("room for each"));
-            let map = (pose.scale * pose.rotation, comparison.moments.target_mean);
-            dispatch!(simd => write_mapped(simd, source, comparison.moments.source_mean, map, out));
-            let error = squared_error(comparison, &pose, source, target, weights);
-            let seems_mirrored = mirror_is_far_better(comparison, error, options);
-            matches.push(Match { pose, squared_error: error * weight_unit, seems_mirrored });
+        let (mut matches, mut rest) = (Vec::with_capacity(range.len()), out.as_chunks_mut().0);
+        let mut finish = |group: Range<usize>, comparisons: &[Comparison<D>]| {
+            for (index, comparison) in group.zip(comparisons) {
+                let pose = Similarity::from_moments(
+                    &comparison.moments,
+                    options.scale,
+                    options.reflection,
+                );
+                ensure!(
+                    !options.scale || comparison.cosine(&pose.rotation) > 1e-12,
+                    "{} has nothing in common with target, so the best scale is 0; check the \
+                     order of the landmarks, or give reflection=True",
+                    sources.label(index)
+                );
+                let (source, map) =
+                    (sources.get(index), Map::new(&comparison.moments, pose.scale * pose.rotation));
+                write_mapped(
+                    source,
+                    &[map],
+                    rest.split_off_mut(..source.len()).expect("room for each"),
+                );
+                let error = squared_error(comparison, &pose, source, target, weights);
+                let seems_mirrored = mirror_is_far_better(comparison, error, options);
+                matches.push(Match { pose, squared_error: error * weight_unit, seems_mirrored });
+            }
             Ok(())
         };
         if let Some(aligner) = &aligner {
             let (first, extents) = (range.start, &aligner.extents(&sources, range));
-            let batch = Batch { shapes: sources, first, extents };
-            dispatch!(simd => aligner.compare(simd, batch, plan, finish))?;
+            aligner.compare(Batch { shapes: sources, first, extents }, finish)?;
         } else if count == 1 {
-            let comparison = compare_in_part(&sources, 0, target, weights)?;
-            finish(0, &comparison, &plan(&comparison))?;
+            finish(range, &[compare_in_part(&sources, 0, target, weights)?])?;
         }
         Ok(matches)
     })
@@ -96,14 +103,13 @@ pub fn place<const D: usize>(
     out: ArrayViewMut3<f64>,
 ) -> Result<()> {
     let linear = SMatrix::<f64, D, D>::from_fn(|row, column| matrix[[row, column]]);
-    let shift = SVector::from_fn(|row, _| matrix[[row, D]]);
+    let offset = SVector::from_fn(|row, _| matrix[[row, D]]);
     let points = points.to_slice().expect("in row order").as_chunks().0;
     let out = values_mut(out).as_chunks_mut().0;
-    dispatch!(simd => {
-        ensure!(!has_infinity(points), "points holds infinity; mark a missing point with NaN");
-        if !points.is_empty() {
-            write_mapped(simd, points, SVector::zeros(), (linear, shift), out);
-        }
-        Ok(())
-    })
+    ensure!(
+        !dispatch!(_ => has_infinity(points)),
+        "points holds infinity; mark a missing point with NaN"
+    );
+    write_mapped(points, &[Map { origin: SVector::zeros(), linear, offset }], out);
+    Ok(())
 }

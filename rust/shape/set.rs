@@ -36,8 +36,10 @@ impl<'a, const D: usize> Shapes<'a, D> {
         &self.points[index * self.landmarks..][..self.landmarks]
     }
 
-    pub fn values(&self, range: Range<usize>) -> &'a [f64] {
-        self.points[range.start * self.landmarks..range.end * self.landmarks].as_flattened()
+    /// The points of those shapes, one shape after the other.
+    #[inline]
+    pub fn points(&self, range: Range<usize>) -> &'a [[f64; D]] {
+        &self.points[range.start * self.landmarks..range.end * self.landmarks]
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &'a [[f64; D]]> + Clone + use<'a, D> {

@@ -50,3 +50,34 @@ pub fn orthonormalise<S: Simd>(simd: S, vector: &mut [f64], others: &[f64]) {
         *value *= gain;
     }
 }
+
+/// `out = a - b`
+#[inline(always)]
+pub fn subtract<S: Simd>(simd: S, out: &mut [f64], a: &[f64], b: &[f64]) {
+    let done = out.len() / LANES * LANES;
+    for ((out, a), b) in out.as_chunks_mut().0.iter_mut().zip(a.as_chunks().0).zip(b.as_chunks().0)
+    {
+        (load(simd, a) - load(simd, b)).store_array(out);
+    }
+    for ((out, a), b) in out[done..].iter_mut().zip(&a[done..]).zip(&b[done..]) {
+        *out = a - b;
+    }
+}
+
+/// Asks for the `LINES` cache lines that lie `ahead` bytes after `place`.
+///
+/// What comes next then arrives while this is worked on (`cargo bench --bench shape align`).
+#[inline(always)]
+pub fn prefetch<T, const LINES: usize>(place: &T, ahead: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..LINES {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let address = std::ptr::from_ref(place).cast::<i8>().wrapping_add(ahead + 64 * line);
+        // SAFETY: x86-64 has SSE, and a prefetch is a hint that faults on no address.
+        #[expect(unsafe_code)]
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(address);
+        }
+    }
+    let _ = (place, ahead);
+}

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .. import _arguments
 from .._core import edges as core
 from .._errors import ConvergenceWarning, warn
@@ -75,7 +77,7 @@ def fit_edges(
         core_bounds(bounds),
         bool(history),
     )
-    pixels, landmarks = image_array(edges, "edges"), start_shape(start, parts.mean)
+    pixels, landmarks = np.ascontiguousarray(image_array(edges, "edges")), start_shape(start, parts.mean)
     fit = ShapeFit._from_core(core.fit_edges(parts, pixels, landmarks, chains, options), chains)
     if fit.n_iter and not fit.converged:
         cause = "still moves" if fit.n_iter == max_iter else "only oscillates"

@@ -9,7 +9,7 @@ from .._core import shape as core
 from .._errors import ConvergenceWarning, warn
 from ._parts import Parts, principal_parts
 
-MAX_ROUNDS = 300
+MAX_ROUNDS = 1000
 
 
 def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Floats, bool]:
@@ -22,6 +22,8 @@ def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Fl
     _, mean, *_ = core.align_to_mean(shapes, None, rule, True, jobs, None)
     parts, noise = Parts(mean, np.zeros((0, *mean.shape)), np.zeros(0), scale), 0.0
     rank, last = min(len(shapes), mean.size, 150) // 3, None
+    # The modes have seen the shapes that they fill, so their residuals understate the noise.
+    inflation = 4 / (1 - np.isnan(shapes).any(axis=2).mean()) ** 3
     for _ in range(MAX_ROUNDS):
         filled, _ = core.complete(parts, shapes, noise, False, jobs)
         aligned, *_ = core.align_to_mean(filled, None, rule, True, jobs, None)
@@ -29,7 +31,7 @@ def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Fl
         rank = min(rank, int(np.searchsorted(parts.variances.cumsum(), 0.995 * total)) + 1)
         parts = parts.first(rank)
         spare = max(mean.size - parts.pose_freedom() - rank, 1)
-        noise = max(total - parts.variances.sum(), 1e-9 * total) / spare
+        noise = inflation * max(total - parts.variances.sum(), 1e-9 * total) / spare
         scores = core.transform(parts, aligned, None, jobs)
         reach = np.linalg.norm(scores, axis=1)  # free of the frame, which may turn between rounds
         if last is not None and np.linalg.norm(reach - last) <= 1e-4 * np.linalg.norm(reach):

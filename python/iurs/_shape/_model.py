@@ -116,9 +116,7 @@ class ShapeModel(Saveable):
         """
         (shapes, single), fitted = shape_or_set(shapes, "shapes"), self._trained()
         alignment = fitted.reference, fitted.weights, fitted.rule
-        scores = core.transform(fitted.parts, shapes, alignment, self._jobs())
-        if np.isnan(scores[:, :1]).any():
-            scores = core.transform(fitted.parts, self.complete(shapes), alignment, self._jobs())
+        scores = core.transform(fitted.parts, self._whole(shapes), alignment, self._jobs())
         return scores[0] if single else scores
 
     def fit_transform(self, shapes: ArrayLike) -> Floats:
@@ -152,8 +150,7 @@ class ShapeModel(Saveable):
         (57, 2)
         """
         (shapes, single), parts = shape_or_set(shapes, "shapes"), self._trained().parts
-        whole = self.complete(shapes) if np.isnan(shapes).any() else shapes
-        nearest = core.reconstruct(parts, whole, deviations(limit), self._jobs())
+        nearest = core.reconstruct(parts, self._whole(shapes), deviations(limit), self._jobs())
         return nearest[0] if single else nearest
 
     def sample(self, n: int = 1, *, limit: float | None = 3.0, random_state: Seed = None) -> Floats:
@@ -313,6 +310,9 @@ class ShapeModel(Saveable):
         """What was derived from the fitted state, and lasts as long."""
         self._trained()
         return self._cache
+
+    def _whole(self, shapes: Floats) -> Floats:
+        return self.complete(shapes) if np.isnan(shapes.min(initial=0)) else shapes
 
     def _jobs(self) -> int | None:
         return _arguments.jobs(self.n_jobs)

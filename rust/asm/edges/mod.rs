@@ -1,5 +1,7 @@
 //! The classic active shape model: each landmark moves to the strongest edge along its normal.
 
+mod lines;
+
 use std::collections::VecDeque;
 
 use super::{Fit, Neighbours, Point, PoseBounds, Step, check_start};
@@ -12,6 +14,8 @@ use crate::similarity::Similarity;
 use crate::{Result, Runtime, ensure, invalid};
 
 const MAX_WIDTH: usize = 10_000;
+/// In one round, which cannot be interrupted.
+const MAX_SAMPLES: usize = 20_000_000;
 /// The longest cycle of shapes that is recognised as one.
 const MAX_PERIOD: usize = 32;
 
@@ -37,6 +41,9 @@ pub(super) fn to_points(shape: &[[f64; 2]]) -> Vec<Point> {
 
 /// The allowed pose of the model's shape `own` that is nearest to `pose`.
 pub(super) fn bounded(bounds: &PoseBounds, pose: Similarity<2>, own: &[[f64; 2]]) -> Similarity<2> {
+    if *bounds == PoseBounds::default() {
+        return pose;
+    }
     bounds.limit(pose, to_point(centroid(own).into()))
 }
 
@@ -63,13 +70,8 @@ pub fn fit(
     runtime: &Runtime,
 ) -> Result<Fit> {
     let Options { width, tolerance, limit, bounds, .. } = *options;
-    edges.check("edges")?;
-    ensure!(
-        edges.channels() == 1,
-        "edges has {} channels; give one, as iurs.edge_map(image) returns",
-        edges.channels()
-    );
-    ensure!(width <= MAX_WIDTH, "width is {width}; give at most {MAX_WIDTH} pixels");
+    let widest = MAX_WIDTH.min(MAX_SAMPLES / (2 * start.len()).max(1));
+    ensure!(width <= widest, "width is {width}; give at most {widest} pixels");
     ensure!(tolerance >= 0.0, "tol is {tolerance}; give a distance in pixels of 0 or more");
 
     let Placement { pose: free, mut parameters } = place_start(model, start, limit, runtime)?;
@@ -78,19 +80,21 @@ pub fn fit(
     let mut shape = to_points(&if pose == free { start.to_vec() } else { pose.place(&own) });
 
     let (mut n_iter, mut converged, mut history) = (0, false, Vec::new());
-    let (mut earlier, mut found) = (VecDeque::new(), Vec::new());
+    let mut lines = lines::lines(edges, width)?;
+    let (mut earlier, mut found, mut proposals) =
+        (VecDeque::new(), vec![None; own.len()], own.clone());
     while n_iter < options.max_iter {
         runtime.check()?;
         let normals = neighbours.normals(&shape);
-        let look = |(&at, &normal)| strongest_edge(&edges, at, normal, width);
-        found = shape.iter().zip(&normals).map(look).collect::<Result<_>>()?;
+        lines.strongest(&shape, &normals, &mut found)?;
         if found.iter().all(Option::is_none) {
             break;
         }
         n_iter += 1;
-        let propose = |(edge, at): (&Option<Point>, &Point)| edge.unwrap_or(*at);
-        let mut proposals: Vec<_> =
-            found.iter().zip(&shape).map(propose).map(|p| [p.re, p.im]).collect();
+        for ((proposal, edge), at) in proposals.iter_mut().zip(&found).zip(&shape) {
+            let Point { re, im } = edge.unwrap_or(*at);
+            *proposal = [re, im];
+        }
         if options.history {
             let reach = normals.iter().map(|normal| normal * width as f64).collect();
             history.push(Step { shape: shape.clone(), proposals: to_points(&proposals), reach });
@@ -129,20 +133,4 @@ pub fn fit(
 fn is_within(shape: &[Point], other: &[Point], distance: f64) -> bool {
     let near = |a: f64, b: f64| (a - b).abs() < distance || a == b;
     shape.iter().zip(other).all(|(p, q)| near(p.re, q.re) && near(p.im, q.im))
-}
-
-/// The nearest of the strongest samples within `width` steps, or `None` if all are the same.
-fn strongest_edge(edges: &Image, at: Point, normal: Point, width: usize) -> Result<Option<Point>> {
-    let (mut strongest, mut weakest, mut best) = (0.0, f64::INFINITY, at);
-    let steps = (1..=width).flat_map(|step| [-(step as f64), step as f64]);
-    for step in std::iter::once(0.0).chain(steps) {
-        let place = at + normal * step;
-        let Some(strength) = edges.sample(place) else { continue };
-        ensure!(strength.is_finite(), "edges holds NaN or infinity; give 0 where there is no edge");
-        weakest = weakest.min(strength);
-        if strength > strongest {
-            (strongest, best) = (strength, place);
-        }
-    }
-    Ok((strongest > weakest.max(0.0)).then_some(best))
 }

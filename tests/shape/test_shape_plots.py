@@ -1,0 +1,38 @@
+"""The figures of shapes and shape models."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference.families import ELL, cloud
+
+import iurs
+from iurs import plot
+
+
+@pytest.mark.parametrize("dim", [2, 3])
+def test_every_figure_is_drawn_in_its_dimension(dim):
+    pdm = iurs.PointDistributionModel(3).fit(cloud(12, 9, dim))
+    spatial = [plot.landmarks(pdm.mean_, numbers=True), plot.aligned_shapes(pdm), plot.mode(pdm, 1)]
+    spatial.append(plot.scores(pdm, modes=range(dim)))
+    for ax in [*spatial, plot.modes(pdm), plot.variance(pdm)]:
+        ax.figure.canvas.draw()
+        assert ax.lines
+        assert (ax.name == "3d") == (dim == 3 and ax in spatial)
+
+
+def test_the_spline_meets_the_middle_of_each_side_and_the_ends_of_an_open_contour():
+    curve = plot.landmarks(ELL, [iurs.Contour(range(6))]).lines[0].get_xydata()[:-1]
+    for point in [ELL[0], ELL[-1], *(ELL[1:] + ELL[:-1]) / 2]:
+        assert np.hypot(*(curve - point).T).min() < 1e-12
+
+
+def test_scores_are_split_by_group_and_labels_stay_text():
+    pdm = iurs.PointDistributionModel(2).fit(cloud(6, 9, 2))
+    ax = plot.scores(pdm, ["$a^$", "_b"] * 3)
+    ax.figure.canvas.draw()
+    assert_allclose(ax.lines[1].get_xydata(), pdm.scores_[1::2])
+    assert len(ax.get_legend().get_texts()) == 2
+    with pytest.raises(ValueError, match="groups has 2 labels for 6"):
+        plot.scores(pdm, "ab")
+    with pytest.raises(ValueError, match="the model has 2 modes"):
+        plot.mode(pdm, 2)
