@@ -1,6 +1,6 @@
 //! The least-squares similarity between two point sets, for RANSAC, Procrustes and the fitters.
 
-use nalgebra::{Matrix2, Matrix3, SMatrix, SVector};
+use nalgebra::{ArrayStorage, Matrix2, Matrix3, SMatrix, SVector, Vector3};
 
 /// The map `p -> scale * rotation * p + translation` in `D` = 2 or 3 dimensions.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -218,12 +218,16 @@ pub fn nearest_rotation<const D: usize>(
 /// from a flat or mirroring `x`, and quadratically in the end.
 fn nearest_rotation_3d(mut x: Matrix3<f64>) -> Matrix3<f64> {
     for step in 0..120 {
-        x *= (3.0 / x.norm_squared()).sqrt();
-        let [a, b, c] = [0, 1, 2].map(|column| x.column(column).into_owned());
-        let cofactors = Matrix3::from_columns(&[b.cross(&c), c.cross(&a), a.cross(&b)]);
-        let gap = (x - cofactors).norm_squared();
-        x = 0.5 * (x + cofactors);
-        if gap < 1e-17 || gap.is_nan() {
+        // The cofactors do not wait for the root, which is the slowest link.
+        let [a, b, c] = x.data.0.map(Vector3::from);
+        let square = 3.0 / (a.dot(&a) + b.dot(&b) + c.dot(&c));
+        let cofactors = Matrix3::from_data(ArrayStorage(
+            [b.cross(&c), c.cross(&a), a.cross(&b)].map(Into::into),
+        ));
+        let (own, other) = (x * square.sqrt(), cofactors * square);
+        x = own + other;
+        let gap = own - other;
+        if gap.dot(&gap) < 1e-16 || square.is_nan() {
             break;
         }
         if step == 50 {
@@ -231,13 +235,13 @@ fn nearest_rotation_3d(mut x: Matrix3<f64>) -> Matrix3<f64> {
             x += 1e-13 * Matrix3::new(1.0, 0.31, 0.17, -0.23, 1.1, 0.41, 0.07, -0.29, 1.3);
         }
     }
-    x
+    0.5 * x
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use nalgebra::{Rotation3, Vector3};
+    use nalgebra::Rotation3;
     use proptest::prelude::*;
 
     fn turn() -> impl Strategy<Value = Matrix3<f64>> {

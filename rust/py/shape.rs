@@ -13,6 +13,7 @@ use crate::shape::aligner::{Aligner, Convention};
 use crate::shape::generalized::{self, Frame};
 use crate::shape::joints::{self, Link};
 use crate::shape::mask::Mask;
+use crate::shape::measure::Measure;
 use crate::shape::model::{self, Parts, ShapeModel};
 use crate::shape::outline::Outline;
 use crate::shape::pca::Keep;
@@ -238,29 +239,41 @@ fn unroll<'py>(
     Ok(into_set(py, aligned.dim(), (n_jobs, None), work)?.0)
 }
 
-/// `alignment` is the reference, the weights and the projection; without it the shapes are aligned.
+/// The parameters of shapes that are in the model's frame.
+#[pyfunction]
+fn project<'py>(
+    py: Python<'py>,
+    parts: PyParts,
+    aligned: PyReadonlyArray3<f64>,
+    n_jobs: Jobs,
+) -> PyResult<Matrix<'py>> {
+    let (dim, parts, aligned) = (parts.set(0).2, parts.view()?, aligned.as_array());
+    let scores = run(py, n_jobs, None, |runtime| {
+        in_dimension!(dim, ShapeModel::<D>::new(parts)?.transform(aligned, None, runtime))
+    })?;
+    Ok(scores.into_pyarray(py))
+}
+
+/// The parameters of shapes that are first aligned to `reference`.
 #[pyfunction]
 fn transform<'py>(
     py: Python<'py>,
     parts: PyParts,
     shapes: PyReadonlyArray3<f64>,
-    alignment: Option<(PyReadonlyArray2<f64>, Weights, String)>,
+    reference: PyReadonlyArray2<f64>,
+    weights: Weights,
+    projection: &str,
     n_jobs: Jobs,
 ) -> PyResult<Matrix<'py>> {
     let ((_, landmarks, dim), parts, shapes) = (parts.set(0), parts.view()?, shapes.as_array());
-    let alignment = match &alignment {
-        Some((reference, weights, projection)) => {
-            let (weights, _) = unit_weights(slice(weights)?, landmarks)?;
-            Some((reference.as_slice()?, weights, convention(projection)?))
-        }
-        None => None,
-    };
+    let (weights, _) = unit_weights(slice(&weights)?, landmarks)?;
+    let (reference, convention) = (reference.as_slice()?, convention(projection)?);
     let scores = run(py, n_jobs, None, |runtime| {
         in_dimension!(dim, {
-            let aligner = alignment.as_ref().map(|(reference, weights, convention)| {
-                (Aligner::new(reference.as_chunks().0, weights.as_deref()), *convention)
-            });
-            ShapeModel::<D>::new(parts)?.transform(shapes, aligner.as_ref(), runtime)
+            let (model, measure) =
+                (ShapeModel::<D>::new(parts)?, Measure::new(landmarks, weights.as_deref()));
+            let aligner = Aligner::new(reference.as_chunks().0, &measure);
+            model.transform(shapes, Some((&aligner, convention)), runtime)
         })
     })?;
     Ok(scores.into_pyarray(py))
@@ -356,6 +369,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(place_landmarks, module)?)?;
     module.add_function(wrap_pyfunction!(learn, module)?)?;
     module.add_function(wrap_pyfunction!(unroll, module)?)?;
+    module.add_function(wrap_pyfunction!(project, module)?)?;
     module.add_function(wrap_pyfunction!(transform, module)?)?;
     module.add_function(wrap_pyfunction!(generate, module)?)?;
     module.add_function(wrap_pyfunction!(reconstruct, module)?)?;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use nalgebra::{SMatrix, SVector};
 
 use super::lanes::{self, GROUP, Map, Packed};
+use super::measure::{Extent, Measure};
 use super::set::{Shapes, flaw, has_infinity, is_present};
-use crate::simd::Simd;
-use crate::similarity::{Comparison, Moments, Similarity, is_spread, mirrors, pairs};
+use crate::similarity::{Comparison, Moments, Similarity, mirrors, pairs};
 use crate::{Result, dispatch, ensure};
 
 /// An error under this share of the spread is summed point by point, as the moments have lost it.
@@ -26,23 +26,7 @@ pub enum Convention {
     Rigid,
 }
 
-/// The weighted centre and spread of a shape that has all its landmarks.
-#[derive(Clone, Copy, Debug)]
-pub struct Extent<const D: usize> {
-    pub centre: SVector<f64, D>,
-    pub spread: f64,
-}
-
-impl<const D: usize> Extent<D> {
-    #[inline]
-    fn compared(&self, target: &Self, cross: SMatrix<f64, D, D>) -> Comparison<D> {
-        let (source_mean, target_mean, source_spread) = (self.centre, target.centre, self.spread);
-        let moments = Moments { source_mean, target_mean, cross, source_spread };
-        Comparison { moments, target_spread: target.spread }
-    }
-}
-
-/// The shapes from number `first` on, as many as there are [`Aligner::extents`].
+/// The shapes from number `first` on, as many as there are [`Measure::extents`].
 #[derive(Clone, Copy)]
 pub struct Batch<'a, const D: usize> {
     pub shapes: Shapes<'a, D>,
@@ -61,53 +45,18 @@ pub struct Outcome {
 
 pub struct Aligner<'a, const D: usize> {
     reference: &'a [[f64; D]],
-    weights: Option<&'a [f64]>,
-    packed_weights: Packed<D, 1>,
-    inverse_total_weight: f64,
-    /// A landmark with the largest weight.
-    heaviest: usize,
+    pub measure: &'a Measure<'a, D>,
     /// The reference's extent and its points `w (q - q̄)`, unless it lacks a landmark.
     complete: Option<(Extent<D>, Packed<D, D>)>,
 }
 
 impl<'a, const D: usize> Aligner<'a, D> {
-    /// `weights` come from [`super::set::unit_weights`].
-    pub fn new(reference: &'a [[f64; D]], weights: Option<&'a [f64]>) -> Self {
-        let (all, weight) =
-            (0..reference.len(), |k: usize| weights.map_or(1.0, |weights| weights[k]));
-        let mut aligner = Self {
-            reference,
-            weights,
-            packed_weights: Packed::new(all.clone().map(|k| [weight(k)].into())),
-            inverse_total_weight: weights.map_or(all.len() as f64, |all| all.iter().sum()).recip(),
-            heaviest: all.clone().position(|k| weight(k) == 1.0).unwrap_or(0),
-            complete: None,
-        };
-        aligner.complete = dispatch!(simd => aligner.extent(simd, reference)).map(|extent| {
-            let centred = |k| weight(k) * (SVector::from(reference[k]) - extent.centre);
-            (extent, Packed::new(all.map(centred)))
+    pub fn new(reference: &'a [[f64; D]], measure: &'a Measure<'a, D>) -> Self {
+        let complete = measure.extent_of(reference).map(|extent| {
+            let weighted = |(k, &q)| measure.weight(k) * (SVector::from(q) - extent.centre);
+            (extent, Packed::new(reference.iter().enumerate().map(weighted)))
         });
-        aligner
-    }
-
-    /// The extents of those shapes. One that the vector kernels cannot take, for a NaN, has none.
-    pub fn extents(&self, shapes: &Shapes<D>, range: Range<usize>) -> Vec<Option<Extent<D>>> {
-        let mut extents = vec![None; range.len()];
-        let each = shapes.points(range).chunks(shapes.landmarks).zip(&mut extents);
-        dispatch!(simd => for (shape, extent) in each {
-            *extent = self.extent(simd, shape);
-        });
-        extents
-    }
-
-    #[inline(always)]
-    fn extent<S: Simd>(&self, simd: S, shape: &[[f64; D]]) -> Option<Extent<D>> {
-        // The squares about this landmark are at most N + 1 times the spread, so few digits cancel.
-        let origin = SVector::from(shape[self.heaviest]);
-        let (sum, squares) = lanes::sums(simd, shape, origin, &self.packed_weights);
-        let shift = sum * self.inverse_total_weight;
-        let spread = squares - shift.dot(&sum);
-        is_spread(spread).then_some(Extent { centre: origin + shift, spread })
+        Self { reference, measure, complete }
     }
 
     /// Compares the shapes with the reference, and calls `act(range, comparisons)` for each group.
@@ -131,7 +80,7 @@ impl<'a, const D: usize> Aligner<'a, D> {
             for ((index, extent), &cross) in range.clone().zip(extents).zip(&crosses) {
                 comparisons.push(match (extent, &self.complete) {
                     (Some(source), Some((target, _))) => source.compared(target, cross),
-                    _ => compare_in_part(&shapes, index, self.reference, self.weights)?,
+                    _ => compare_in_part(&shapes, index, self.reference, self.measure.weights)?,
                 });
             }
             act(range, &comparisons)?;
@@ -190,7 +139,7 @@ impl<'a, const D: usize> Aligner<'a, D> {
     /// [`Outcome::error`], the careful way.
     fn error(&self, shape: &[[f64; D]], comparison: &Comparison<D>, scale: bool) -> f64 {
         let pose = Similarity::from_moments(&comparison.moments, scale, false);
-        let error = squared_error(comparison, &pose, shape, self.reference, self.weights);
+        let error = squared_error(comparison, &pose, shape, self.reference, self.measure.weights);
         if scale { error / comparison.target_spread } else { error }
     }
 }

@@ -63,8 +63,8 @@ impl Tridiagonal {
         let ranks = f64x8::from_fn(simd, |lane| (first + lane) as f64);
         let ranks = [ranks, ranks + LANES as f64];
         let mut lows = [zero; 2];
-        for halving in 0..56 {
-            let width = 0.5f64.powi(halving);
+        for halving in 0..54 {
+            let width = 1.0 / (1u64 << halving) as f64;
             let trials = [lows[0] + width, lows[1] + width];
             // Sturm: `T - trial` has as many positive pivots as there are values above the trial.
             let (mut pivots, mut above) = ([one; 2], [zero; 2]);
@@ -94,7 +94,7 @@ impl Tridiagonal {
             let close = values.partition_point(|&other| other > value + 1e-4);
             let (earlier, rest) = vectors[close * size..].split_at_mut((index - close) * size);
             let factors = Factors::new(self, value);
-            for _ in 0..3 {
+            for _ in 0..2 {
                 factors.solve(&mut rest[..size]);
                 dispatch!(simd => orthonormalise(simd, &mut rest[..size], earlier));
             }

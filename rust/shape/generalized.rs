@@ -6,8 +6,9 @@ use nalgebra::{SMatrix, SVector};
 use ndarray::{Array2, ArrayView3, ArrayViewMut3};
 
 pub use super::aligner::Convention;
-use super::aligner::{Aligner, Batch, Extent};
+use super::aligner::{Aligner, Batch};
 use super::lanes::{self, Map, Packed};
+use super::measure::{Extent, Measure};
 use super::mirror::{Hand, odd_ones};
 use super::set::{Shapes, centroid, fill_ranges, is_present, size, unit_weights, values_mut};
 use crate::linalg::symmetric_eigen;
@@ -54,12 +55,13 @@ pub fn align<const D: usize>(
     ensure!(shapes.count() > 0, "shapes is empty; give one shape or more");
     let (weights, weight_unit) = unit_weights(weights, shapes.landmarks)?;
     let scale = convention != Convention::Rigid;
-    let set = Set::new(shapes, weights.as_deref(), scale, runtime)?;
+    let measure = Measure::new(shapes.landmarks, weights.as_deref());
+    let set = Set::new(shapes, &measure, scale, runtime)?;
     let start = set.first_mean()?;
     let (mean, iterations, converged) = set.settle(start.clone())?;
     let mean = set.in_frame(&mean, frame)?;
 
-    let aligner = Aligner::new(&mean, set.weights);
+    let aligner = Aligner::new(&mean, &measure);
     let time = 3.0 * shapes.pass_time();
     let outcomes =
         fill_ranges(values_mut(aligned), shapes.count(), time, runtime, |range, out| {
@@ -76,8 +78,8 @@ pub fn align<const D: usize>(
 /// The shapes, with what every round needs of them.
 struct Set<'a, const D: usize> {
     shapes: Shapes<'a, D>,
-    weights: Option<&'a [f64]>,
     scale: bool,
+    measure: &'a Measure<'a, D>,
     extents: Vec<Option<Extent<D>>>,
     /// How many shapes have each landmark.
     counts: Vec<usize>,
@@ -87,24 +89,23 @@ struct Set<'a, const D: usize> {
 impl<'a, const D: usize> Set<'a, D> {
     fn new(
         shapes: Shapes<'a, D>,
-        weights: Option<&'a [f64]>,
+        measure: &'a Measure<'a, D>,
         scale: bool,
         runtime: &'a Runtime<'a>,
     ) -> Result<Self> {
-        let aligner = Aligner::new(shapes.get(0), weights);
         let (tasks, time) = shapes.tasks();
         let extents =
-            runtime.map(tasks, time, |range| Ok(aligner.extents(&shapes, range)))?.concat();
+            runtime.map(tasks, time, |range| Ok(measure.extents(&shapes, range)))?.concat();
         let mut counts = vec![shapes.count(); shapes.landmarks];
         for index in (0..shapes.count()).filter(|&index| extents[index].is_none()) {
             let shape = shapes.get(index);
             shapes.check_no_infinity(index)?;
-            Comparison::of(shape, shape, weights).ok_or_else(|| shapes.flaw(index))?;
+            Comparison::of(shape, shape, measure.weights).ok_or_else(|| shapes.flaw(index))?;
             for (count, point) in counts.iter_mut().zip(shape) {
                 *count -= usize::from(!is_present(point));
             }
         }
-        Ok(Self { shapes, weights, scale, extents, counts, runtime })
+        Ok(Self { shapes, scale, measure, extents, counts, runtime })
     }
 
     fn batch(&self, range: Range<usize>) -> Batch<'_, D> {
@@ -122,7 +123,9 @@ impl<'a, const D: usize> Set<'a, D> {
             self.runtime.check()?;
             let before = gaps(&mean);
             for shape in self.shapes.iter() {
-                let Some(pose) = Similarity::between(shape, &mean, self.weights) else { continue };
+                let Some(pose) = Similarity::between(shape, &mean, self.measure.weights) else {
+                    continue;
+                };
                 for (point, &own) in mean.iter_mut().zip(shape).filter(|(p, _)| !is_present(p)) {
                     *point = pose.apply(own);
                 }
@@ -137,14 +140,11 @@ impl<'a, const D: usize> Set<'a, D> {
     }
 
     /// The mean about its weighted centre, with a weighted size of 1 unless sizes are kept.
-    fn centred(&self, mut mean: Vec<[f64; D]>) -> Result<Vec<[f64; D]>> {
-        let Comparison { moments, .. } = Comparison::of(&mean, &mean, self.weights)
+    fn centred(&self, mean: Vec<[f64; D]>) -> Result<Vec<[f64; D]>> {
+        let Extent { centre, spread } = (self.measure.extent_of(&mean))
             .ok_or_else(|| invalid!("shapes have no mean; check the order of their landmarks"))?;
-        let gain = if self.scale { moments.source_spread.sqrt().recip() } else { 1.0 };
-        for point in &mut mean {
-            *point = (gain * (SVector::from(*point) - moments.source_mean)).into();
-        }
-        Ok(mean)
+        let gain = if self.scale { spread.sqrt().recip() } else { 1.0 };
+        Ok(mean.into_iter().map(|point| (gain * (SVector::from(point) - centre)).into()).collect())
     }
 
     /// Repeats [`Self::next_mean`] to its limit. Also gives the count, and whether it got there.
@@ -168,7 +168,7 @@ impl<'a, const D: usize> Set<'a, D> {
 
     /// The average of the shapes, each fitted to `mean` by least squares.
     fn next_mean(&self, mean: &[[f64; D]], reflection: bool) -> Result<Vec<[f64; D]>> {
-        let aligner = Aligner::new(mean, self.weights);
+        let aligner = Aligner::new(mean, self.measure);
         let (tasks, time) = self.shapes.tasks();
         let partial_sums = self.runtime.map(tasks, time, |range| {
             let (mut sums, mut maps) = (Packed::<D, D>::zeros(mean.len()), Vec::new());
@@ -205,7 +205,7 @@ impl<'a, const D: usize> Set<'a, D> {
     fn in_frame(&self, mean: &[[f64; D]], frame: Frame) -> Result<Vec<[f64; D]>> {
         let pose = match frame {
             Frame::First => {
-                let comparison = Comparison::of(mean, self.shapes.get(0), self.weights);
+                let comparison = Comparison::of(mean, self.shapes.get(0), self.measure.weights);
                 let moments = comparison.ok_or_else(|| self.shapes.flaw(0))?.moments;
                 Similarity::from_moments(&moments, self.scale, false)
             }
@@ -224,7 +224,7 @@ impl<'a, const D: usize> Set<'a, D> {
         for _ in 0..2 {
             mean = self.next_mean(&mean, true)?;
         }
-        let aligner = Aligner::new(&mean, self.weights);
+        let aligner = Aligner::new(&mean, self.measure);
         let (tasks, time) = self.shapes.tasks();
         let hands = self.runtime.map(tasks, time, |range| {
             let mut hands = Vec::new();

@@ -10,6 +10,7 @@ pub mod generalized;
 pub mod joints;
 mod lanes;
 pub mod mask;
+pub mod measure;
 mod mirror;
 pub mod model;
 pub mod nearest;

@@ -181,7 +181,7 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
     pub fn transform(
         &self,
         shapes: ArrayView3<f64>,
-        alignment: Option<&(Aligner<D>, Convention)>,
+        alignment: Option<(&Aligner<D>, Convention)>,
         runtime: &Runtime,
     ) -> Result<Array2<f64>> {
         let shapes = Shapes::<D>::new(shapes, "shapes")?;
@@ -195,8 +195,8 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
                 let group = first..range.end.min(first + GROUP);
                 let aligned = &mut aligned[..group.len() * self.parts.mean.len()];
                 if let Some((aligner, convention)) = alignment {
-                    let extents = &aligner.extents(&shapes, group);
-                    aligner.align(Batch { shapes, first, extents }, *convention, aligned)?;
+                    let extents = &aligner.measure.extents(&shapes, group);
+                    aligner.align(Batch { shapes, first, extents }, convention, aligned)?;
                 } else {
                     aligned.copy_from_slice(shapes.points(group).as_flattened());
                 }

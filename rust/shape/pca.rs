@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, Zip, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
 
 use super::eigen::{BATCH, Tridiagonal};
-use super::vectors::{add_scaled, orthonormalise, prefetch, subtract};
-use crate::linalg::{add_lower_gram, product};
+use super::vectors::{orthonormalise, subtract_and_sum};
+use crate::linalg::{add_lower_gram, add_product};
 use crate::{Result, Runtime, dispatch, ensure};
 
 /// The side of the largest matrix that is analysed: 800 MB, and minutes of work.
@@ -56,7 +56,7 @@ pub fn analyse(rows: ArrayView2<f64>, keep: Keep, runtime: &Runtime) -> Result<C
         shares = leading_shares(&reduced, keep, LEAST_SHARE.max(rounding / trace), runtime)?;
         modes = reduced.vectors(&shares, runtime)?;
         if shifted.is_wide() {
-            modes = shifted.combine(modes.view(), &shares, runtime)?;
+            modes = shifted.combine(modes, &shares, runtime)?;
         }
     }
     for mut mode in modes.rows_mut() {
@@ -129,9 +129,7 @@ impl Shifted<'_> {
         room.resize(dim.0 * dim.1, 0.0);
         dispatch!(simd => for (out, row) in room.chunks_mut(dim.1).zip(rows) {
             let row = &values[row * width..][columns.clone()];
-            prefetch::<_, 8>(&row[0], 2 * size_of::<f64>() * width);
-            subtract(simd, out, row, first);
-            add_scaled(simd, sums, 1.0, out);
+            subtract_and_sum(simd, out, sums, (row, first), 4 * size_of::<f64>() * width);
         });
         ArrayView2::from_shape(dim, room).expect("sized above")
     }
@@ -184,17 +182,22 @@ impl Shifted<'_> {
     /// The modes of wide rows, which are their combinations by the Gram matrix's eigenvectors.
     fn combine(
         &self,
-        vectors: ArrayView2<f64>,
+        mut vectors: Array2<f64>,
         shares: &[f64],
         runtime: &Runtime,
     ) -> Result<Array2<f64>> {
         let (side, width) = self.sides();
+        // Weights that add up to zero combine the rows as they would the centred ones.
+        for mut vector in vectors.rows_mut() {
+            vector -= vector.sum() / side as f64;
+        }
         let mut modes = Array2::zeros((shares.len(), width));
-        let time = (0.3 + 0.03 * shares.len() as f64) * (side * BLOCK) as f64;
-        let blocks = modes.axis_chunks_iter_mut(Axis(1), BLOCK).enumerate();
-        runtime.for_each(blocks, time, |(number, mut out)| {
-            let part = number * BLOCK..number * BLOCK + out.ncols();
-            out.assign(&product(vectors, self.block(part, &mut Vec::new(), &mut [])));
+        let group = (2_000_000_000 / (side * width)).clamp(1, 64);
+        let groups = modes
+            .axis_chunks_iter_mut(Axis(0), group)
+            .zip(vectors.axis_chunks_iter(Axis(0), group));
+        runtime.for_each(groups, 0.03 * (group * side * width) as f64, |(out, vectors)| {
+            add_product(out, vectors, self.0);
             Ok(())
         })?;
         let values = modes.as_slice_mut().expect("row-major");
@@ -212,11 +215,15 @@ impl Shifted<'_> {
 /// Makes the lower triangle of the Gram matrix of some rows that of the rows less their mean.
 fn centre_gram(gram: &mut Array2<f64>) {
     let count = gram.nrows();
-    let row_mean =
-        |i: usize| (gram.slice(s![i, ..i]).sum() + gram.slice(s![i.., i]).sum()) / count as f64;
-    let means: Array1<f64> = (0..count).map(row_mean).collect();
-    let overall = means.sum() / count as f64;
-    for (row, &own) in gram.rows_mut().into_iter().zip(&means) {
-        Zip::from(row).and(&means).for_each(|entry, other| *entry += overall - own - other);
+    let values = gram.as_slice_mut().expect("row-major");
+    let mut means = vec![0.0; count];
+    for (i, row) in values.chunks(count).enumerate() {
+        means[i] = row[..=i].iter().sum();
+        means.iter_mut().zip(&row[..i]).for_each(|(mean, entry)| *mean += entry);
+    }
+    means.iter_mut().for_each(|mean| *mean /= count as f64);
+    let overall = means.iter().sum::<f64>() / count as f64;
+    for (row, own) in values.chunks_mut(count).zip(&means) {
+        row.iter_mut().zip(&means).for_each(|(entry, other)| *entry += overall - own - other);
     }
 }

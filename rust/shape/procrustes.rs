@@ -7,6 +7,7 @@ use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3};
 
 use super::aligner::{Aligner, Batch, compare_in_part, squared_error};
 use super::lanes::{Map, write_mapped};
+use super::measure::Measure;
 use super::set::{Shapes, fill_ranges, flaw, has_infinity, unit_weights, values_mut};
 use crate::similarity::{Comparison, Similarity, mirrors};
 use crate::{Result, Runtime, dispatch, ensure};
@@ -46,7 +47,8 @@ pub fn align<const D: usize>(
     let weights = weights.as_deref();
     let (count, time) = (sources.count(), 4.0 * sources.pass_time());
     // Laying the target out for the vector kernels pays from the second shape on.
-    let aligner = (count > 1).then(|| Aligner::new(target, weights));
+    let measure = (count > 1).then(|| Measure::new(target.len(), weights));
+    let aligner = measure.as_ref().map(|measure| Aligner::new(target, measure));
     fill_ranges(values_mut(aligned), count, time, runtime, |range, out| {
         let (mut matches, mut rest) = (Vec::with_capacity(range.len()), out.as_chunks_mut().0);
         let mut finish = |group: Range<usize>, comparisons: &[Comparison<D>]| {
@@ -76,7 +78,7 @@ pub fn align<const D: usize>(
             Ok(())
         };
         if let Some(aligner) = &aligner {
-            let (first, extents) = (range.start, &aligner.extents(&sources, range));
+            let (first, extents) = (range.start, &aligner.measure.extents(&sources, range));
             aligner.compare(Batch { shapes: sources, first, extents }, finish)?;
         } else if count == 1 {
             finish(range, &[compare_in_part(&sources, 0, target, weights)?])?;

@@ -51,16 +51,26 @@ pub fn orthonormalise<S: Simd>(simd: S, vector: &mut [f64], others: &[f64]) {
     }
 }
 
-/// `out = a - b`
+/// `out = a - b` and `sums += out`, while asking for what lies `ahead` bytes after `a`.
 #[inline(always)]
-pub fn subtract<S: Simd>(simd: S, out: &mut [f64], a: &[f64], b: &[f64]) {
-    let done = out.len() / LANES * LANES;
-    for ((out, a), b) in out.as_chunks_mut().0.iter_mut().zip(a.as_chunks().0).zip(b.as_chunks().0)
-    {
-        (load(simd, a) - load(simd, b)).store_array(out);
+pub fn subtract_and_sum<S: Simd>(
+    simd: S,
+    out: &mut [f64],
+    sums: &mut [f64],
+    (a, b): (&[f64], &[f64]),
+    ahead: usize,
+) {
+    let ((out, out_rest), (sums, sums_rest)) = (out.as_chunks_mut(), sums.as_chunks_mut());
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks(), b.as_chunks());
+    for (((out, sum), a), b) in out.iter_mut().zip(sums).zip(a).zip(b) {
+        prefetch::<_, 1>(a, ahead);
+        let difference = load(simd, a) - load(simd, b);
+        difference.store_array(out);
+        (load(simd, sum) + difference).store_array(sum);
     }
-    for ((out, a), b) in out[done..].iter_mut().zip(&a[done..]).zip(&b[done..]) {
+    for (((out, sum), a), b) in out_rest.iter_mut().zip(sums_rest).zip(a_rest).zip(b_rest) {
         *out = a - b;
+        *sum += *out;
     }
 }
 

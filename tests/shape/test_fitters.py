@@ -88,7 +88,9 @@ def assert_matches_twin(pdm, edges, start, closed):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", iurs.ConvergenceWarning)
         found = iurs.fit_edges(pdm, edges, start)
-    shape, n_iter = twin.fit_edges(pdm, edges, start, closed, max_iter=found.n_iter + found.converged)
+    shape, n_iter = twin.fit_edges(
+        pdm, edges, start, closed, max_iter=found.n_iter + found.converged
+    )
     assert n_iter == found.n_iter
     assert_allclose(found.shape, shape, atol=1e-8)
 
@@ -134,7 +136,9 @@ def test_every_model_finds_hands(model, rng):
         truth = (hand - hand.mean(axis=0)) @ turn(rng.uniform(0, 6.3)) + 140
         mask = twin.interior(truth, (280, 280))
         found = iurs.fit_mask(model, mask)
-        own, nearest = (twin.interior(s, mask.shape) ^ mask for s in (found.shape, model.reconstruct(truth)))
+        own, nearest = (
+            twin.interior(s, mask.shape) ^ mask for s in (found.shape, model.reconstruct(truth))
+        )
         assert found.ok
         assert own.sum() <= nearest.sum()
         assert error(found, truth) < 2.5

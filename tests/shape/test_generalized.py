@@ -41,7 +41,10 @@ def test_the_mean_is_the_leading_eigenvector_in_either_order(rng):
     z /= np.linalg.norm(z, axis=1, keepdims=True)
     leading = np.linalg.eigh(z.T @ z.conj())[1][:, -1]
     for order in (shapes, shapes[::-1]):
-        assert iurs.procrustes(align(order).mean, np.c_[leading.real, leading.imag]).squared_error < 1e-19
+        assert (
+            iurs.procrustes(align(order).mean, np.c_[leading.real, leading.imag]).squared_error
+            < 1e-19
+        )
 
 
 @given(st.integers(0, 999), st.sampled_from([2, 3]), st.sampled_from([1e-100, 1e-3, 1e100]))

@@ -57,7 +57,12 @@ def test_all_modes_match_the_twin(simd_level, size):
 
 def test_shares_are_of_variances_and_not_of_singular_values(rng):
     mean = ELL - ELL.mean(axis=0)
-    poses = [np.tile([1, 0], 6), np.tile([0, 1], 6), mean.ravel(), (mean[:, ::-1] * [-1, 1]).ravel()]
+    poses = [
+        np.tile([1, 0], 6),
+        np.tile([0, 1], 6),
+        mean.ravel(),
+        (mean[:, ::-1] * [-1, 1]).ravel(),
+    ]
     u, v = np.linalg.qr(np.c_[np.transpose(poses), rng.normal(size=(12, 2))])[0].T[4:]
     shapes = [mean + (a * u + b * v).reshape(6, 2) for a in (0.03, -0.03) for b in (0.01, -0.01)]
     pdm = Linear(2, scale=False).fit(shapes)
@@ -80,7 +85,9 @@ def test_asking_for_more_modes_than_there_are_warns():
         assert Linear(6).fit(cloud(20, 4, 2)).n_components_ == 4
 
 
-@pytest.mark.parametrize("options", [*CONVENTIONS.values(), {"weights": "stability", "frame": "unit"}])
+@pytest.mark.parametrize(
+    "options", [*CONVENTIONS.values(), {"weights": "stability", "frame": "unit"}]
+)
 def test_a_training_shape_in_a_new_pose_gets_its_stored_scores(kind, options, rng):
     shapes = arms(20, 0, elbow=0.5)
     model = kind(**options).fit(shapes)
@@ -104,7 +111,9 @@ def test_a_model_is_free_of_order_poses_and_units(name, seed, unit):
     assert_allclose(second.mean_, first.mean_, atol=1e-7)
     assert_allclose(second.components_, first.components_, atol=1e-6)
     in_units = KINDS[name]().fit(unit * shapes)
-    assert_allclose(in_units.reconstruct(unit * shapes) / unit, first.reconstruct(shapes), atol=1e-5)
+    assert_allclose(
+        in_units.reconstruct(unit * shapes) / unit, first.reconstruct(shapes), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("limit", [0.5, 3])
@@ -118,7 +127,9 @@ def test_no_optimiser_finds_a_nearer_shape_than_reconstruct(kind, limit, options
             return (twin.aligned(model.inverse_transform(b), shape) - shape).ravel()
 
         best = least_squares(gaps, reach / 9, bounds=(-reach, reach), ftol=1e-14, xtol=1e-14)
-        assert np.sum((model.reconstruct(shape, limit) - shape) ** 2) == pytest.approx(2 * best.cost)
+        assert np.sum((model.reconstruct(shape, limit) - shape) ** 2) == pytest.approx(
+            2 * best.cost
+        )
 
 
 def test_samples_have_the_models_variances_within_the_limit():
@@ -157,7 +168,9 @@ def test_saved_and_pickled_models_give_the_same_bits(kind, tmp_path):
         assert repr(copy) == repr(model)
         assert_array_equal(copy.transform(shapes), model.transform(shapes))
         assert_array_equal(copy.reconstruct(shapes), model.reconstruct(shapes))
-        assert_array_equal(copy.fit(model.aligned_).mean_, kind(weights=model.weights).fit(model.aligned_).mean_)
+        assert_array_equal(
+            copy.fit(model.aligned_).mean_, kind(weights=model.weights).fit(model.aligned_).mean_
+        )
 
 
 @pytest.mark.parametrize("size", [(3000, 30, 2), (40, 2000, 3)])

@@ -44,7 +44,9 @@ def test_synthetic_bones(simd_level):
 
 def test_start_direction_sampling_order_and_pose_do_not_matter(rng):
     outlines, pose = iurs.datasets.bones(12, random_state=1)[1], iurs.Pose(1e-3, 2, (7, 7))
-    finer = np.stack([outlines, (2 * outlines + np.roll(outlines, -1, 1)) / 3], 2).reshape(12, -1, 2)
+    finer = np.stack([outlines, (2 * outlines + np.roll(outlines, -1, 1)) / 3], 2).reshape(
+        12, -1, 2
+    )
     others = [pose(scrambled(outline, rng))[:, None] for outline in finer[::-1]]
     found = pose.inverse()(iurs.place_landmarks(others, 30, n_jobs=3))[::-1]
     assert_allclose(found, iurs.place_landmarks(outlines, 30), atol=1e-6)

@@ -16,6 +16,7 @@ __all__ = [
     "learn",
     "place",
     "place_landmarks",
+    "project",
     "reconstruct",
     "trace",
     "transform",
@@ -48,10 +49,13 @@ def learn(
     aligned: Floats, keep: float, n_jobs: int | None
 ) -> tuple[Floats, Floats, Floats, float]: ...
 def unroll(aligned: Floats, links: Sequence[Link], n_jobs: int | None) -> Floats: ...
+def project(parts: Parts, aligned: Floats, n_jobs: int | None) -> Floats: ...
 def transform(
     parts: Parts,
     shapes: Floats,
-    alignment: tuple[Floats, Floats | None, str] | None,
+    reference: Floats,
+    weights: Floats | None,
+    projection: str,
     n_jobs: int | None,
 ) -> Floats: ...
 def generate(parts: Parts, parameters: Floats, n_jobs: int | None) -> Floats: ...

@@ -77,7 +77,10 @@ def fit_edges(
         core_bounds(bounds),
         bool(history),
     )
-    pixels, landmarks = np.ascontiguousarray(image_array(edges, "edges")), start_shape(start, parts.mean)
+    pixels, landmarks = (
+        np.ascontiguousarray(image_array(edges, "edges")),
+        start_shape(start, parts.mean),
+    )
     fit = ShapeFit._from_core(core.fit_edges(parts, pixels, landmarks, chains, options), chains)
     if fit.n_iter and not fit.converged:
         cause = "still moves" if fit.n_iter == max_iter else "only oscillates"

@@ -54,7 +54,7 @@ def quality(
     def compactness(parts: Parts) -> float:
         if not (parts.links or len(parts.bends)):
             return float(parts.variances.sum() * (len(aligned) - 1) / squares.sum())
-        rebuilt = core.generate(parts, core.transform(parts, aligned, None, jobs), jobs)
+        rebuilt = core.generate(parts, core.project(parts, aligned, jobs), jobs)
         return float(1 - _squared_gaps(rebuilt, aligned).sum() / squares.sum())
 
     def specificity(parts: Parts) -> float:

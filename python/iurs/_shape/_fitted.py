@@ -68,8 +68,6 @@ class Fitted(NamedTuple):
         weights = None if state["weights"] is None else array("weights", len(mean))
         rule = _arguments.choice(state["rule"], "rule", (*PROJECTIONS, "rigid"))
         # The core checks the rest, as it does in every call.
-        if not np.isfinite(
-            core.transform(parts, aligned[[0]], (reference, weights, rule), 1)
-        ).all():
+        if not np.isfinite(core.transform(parts, aligned[[0]], reference, weights, rule, 1)).all():
             raise ValueError("the model's arrays do not fit together")
         return cls(parts, total, aligned, reference, weights, rule, bool(state["converged"]))

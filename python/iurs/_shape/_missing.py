@@ -32,7 +32,7 @@ def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Fl
         parts = parts.first(rank)
         spare = max(mean.size - parts.pose_freedom() - rank, 1)
         noise = inflation * max(total - parts.variances.sum(), 1e-9 * total) / spare
-        scores = core.transform(parts, aligned, None, jobs)
+        scores = core.project(parts, aligned, jobs)
         reach = np.linalg.norm(scores, axis=1)  # free of the frame, which may turn between rounds
         if last is not None and np.linalg.norm(reach - last) <= 1e-4 * np.linalg.norm(reach):
             return filled, True

@@ -116,7 +116,7 @@ class ShapeModel(Saveable):
         """
         (shapes, single), fitted = shape_or_set(shapes, "shapes"), self._trained()
         alignment = fitted.reference, fitted.weights, fitted.rule
-        scores = core.transform(fitted.parts, self._whole(shapes), alignment, self._jobs())
+        scores = core.transform(fitted.parts, self._whole(shapes), *alignment, self._jobs())
         return scores[0] if single else scores
 
     def fit_transform(self, shapes: ArrayLike) -> Floats:
@@ -246,7 +246,7 @@ class ShapeModel(Saveable):
 
     @property
     def scores_(self) -> Floats:
-        return core.transform(self._trained().parts, self.aligned_, None, self._jobs())
+        return core.project(self._trained().parts, self.aligned_, self._jobs())
 
     @property
     def weights_(self) -> Floats | None:
@@ -282,7 +282,7 @@ class ShapeModel(Saveable):
     def _all_modes(self) -> tuple[Parts, Floats, float]:
         """The model with every mode, the training scores in it, and the variance left over."""
         parts, total = self._learn(self.aligned_, POSTERIOR_MODES, self._fitted.parts.links)
-        scores = core.transform(parts, self.aligned_, None, self._jobs())
+        scores = core.project(parts, self.aligned_, self._jobs())
         return parts, scores, max(total - parts.variances.sum(), 0.0)
 
     def _options(self) -> dict[str, Any]:

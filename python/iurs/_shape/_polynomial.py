@@ -89,14 +89,14 @@ class PolynomialPDM(ShapeModel):
             modes=np.concatenate([bent.modes, minor.modes]),
             variances=np.concatenate([bent.variances, minor.variances]),
         )
-        scores = np.hstack([self.scores_, core.transform(minor, rest, None, jobs)])
+        scores = np.hstack([self.scores_, core.project(minor, rest, jobs)])
         return parts, scores, max(total - minor.variances.sum(), 0.0)
 
     def _options(self) -> dict[str, Any]:
         return super()._options() | {"degree": self.degree}
 
     def _residuals(self, parts: Parts, aligned: Floats) -> Floats:
-        scores = core.transform(parts, aligned, None, self._jobs())
+        scores = core.project(parts, aligned, self._jobs())
         return aligned - core.generate(parts, scores, self._jobs())
 
     def _bend(self, linear: Parts, aligned: Floats) -> Parts:
@@ -106,7 +106,7 @@ class PolynomialPDM(ShapeModel):
         )
         if not len(exponents):
             return linear
-        scores = core.transform(linear, aligned, None, self._jobs()) / np.sqrt(linear.variances)
+        scores = core.project(linear, aligned, self._jobs()) / np.sqrt(linear.variances)
         terms = np.stack([(scores**powers).prod(axis=1) for powers in exponents], axis=1)
         residuals = self._residuals(linear, aligned).reshape(len(aligned), -1)
         bends = _ridge(terms - terms.mean(axis=0), residuals).reshape(-1, *linear.mean.shape)
