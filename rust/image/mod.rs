@@ -7,7 +7,7 @@ mod view;
 
 pub use edges::{Edges, edge_map};
 pub use pyramid::{Layer, Pyramid};
-pub use sampler::{LANES, Lanes, MAX_LINE, Sampler, lanes_of};
+pub use sampler::{LANES, Lanes, Sampler};
 pub use view::{Image, Levels, Region};
 
 /// A position `x + iy`, with pixel centres at integers. Multiplying by one turns and scales.

@@ -1,14 +1,23 @@
 //! A region of an image in grey, at ever coarser steps, free of the image's type and range.
 
+use fearless_simd::f32x16;
+
 use super::view::brightness;
-use super::{Image, Levels, Point, Region};
+use super::{Image, LANES, Levels, Point, Region};
+use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
 /// Pixels are indexed with 32 bits.
 const MAX_PIXELS: usize = 1 << 30;
+/// Rows of a layer that are made between two looks for Ctrl-C.
+const BAND: usize = 64;
+/// Samples may lie this many of a layer's steps apart. A softer layer loses more by its blur than
+/// it gains by less aliasing, since every user of the samples pools them.
+const MAX_STRIDE: f64 = 2.5;
 
 /// A grid of at least 2 x 2 values, `step` image pixels apart.
 pub struct Layer {
+    /// By rows, and then one vector's length of spare values.
     pub(super) pixels: Vec<f32>,
     pub(super) width: usize,
     pub(super) height: usize,
@@ -20,7 +29,8 @@ pub struct Layer {
 /// Layers whose steps double. Their values have mean 0 and a mean deviation of about 1.
 pub struct Pyramid {
     layers: Vec<Layer>,
-    region: Region,
+    /// The outer corners of the region's pixels.
+    corners: [Point; 2],
 }
 
 impl Pyramid {
@@ -45,10 +55,9 @@ impl Pyramid {
         let Some(levels) = image.levels(&region).filter(|_| side >= 2) else { return Ok(None) };
         let factor = ((steps[0] + 0.7) as usize).clamp(1, side / 2);
 
-        let mut layers =
-            vec![dispatch!(_ => Layer::reduced(image, &region, levels, factor, runtime))?];
+        let mut layers = vec![Layer::reduced(image, &region, levels, factor, runtime)?];
         while let Some(last) = layers.last().filter(|last| last.is_too_fine(steps[1])) {
-            layers.push(dispatch!(_ => last.halved()));
+            layers.push(dispatch!(simd => last.halved(simd)));
         }
         // Every pixel has a share in the coarsest layer.
         let coarsest = &layers[layers.len() - 1].pixels;
@@ -56,7 +65,10 @@ impl Pyramid {
             coarsest.iter().fold(true, |tame, value| tame & (value.abs() < 1e12)),
             "image holds NaN, infinity or a value far beyond its others; give finite pixels"
         );
-        Ok(Some(Self { layers, region }))
+        let corner = |x: usize, y: usize| Point::new(x as f64 - 0.5, y as f64 - 0.5);
+        let Region { columns, rows } = region;
+        let corners = [corner(columns.start, rows.start), corner(columns.end, rows.end)];
+        Ok(Some(Self { layers, corners }))
     }
 
     /// The layer that is smoothed best for samples `step` pixels apart.
@@ -66,21 +78,19 @@ impl Pyramid {
     }
 
     /// Whether a point lies on a pixel of the region.
+    #[inline]
     pub fn covers(&self, at: Point) -> bool {
-        let within = |value: f64, range: &std::ops::Range<usize>| {
-            (range.start as f64..=range.end as f64).contains(&(value + 0.5))
-        };
-        within(at.re, &self.region.columns) && within(at.im, &self.region.rows)
+        let [low, high] = self.corners;
+        (low.re..=high.re).contains(&at.re) && (low.im..=high.im).contains(&at.im)
     }
 }
 
 impl Layer {
     fn is_too_fine(&self, step: f64) -> bool {
-        self.step * 2.5 < step && self.width.min(self.height) > 2
+        self.step * MAX_STRIDE < step && self.width.min(self.height) > 2
     }
 
     /// The means of squares of `factor` x `factor` pixels.
-    #[inline(always)]
     fn reduced(
         image: &Image,
         region: &Region,
@@ -90,29 +100,17 @@ impl Layer {
     ) -> Result<Self> {
         let (width, height) = (region.columns.len() / factor, region.rows.len() / factor);
         let (left, top) = (region.columns.start, region.rows.start);
-        let columns = left..left + width * factor;
         let levels = Levels { gain: levels.gain / (factor * factor) as f64, ..levels };
-        let mut pixels = Vec::with_capacity(width * height);
-        let mut sums = vec![0.0; columns.len() * image.channels()];
-        let mut grey = Vec::new();
-        for y in 0..height {
-            if y % 64 == 63 {
-                runtime.check()?;
-            }
-            image.sum_rows(top + y * factor..top + (y + 1) * factor, &columns, levels, &mut sums);
-            grey.clear();
-            match image.channels() {
-                1 => {}
-                2 => extend(&mut grey, &sums, |[value, _]| value),
-                3 => extend(&mut grey, &sums, brightness),
-                _ => extend(&mut grey, &sums, |[r, g, b, _]| brightness([r, g, b])),
-            }
-            let row = if grey.is_empty() { &sums } else { &grey };
-            match factor {
-                1 => pixels.extend_from_slice(row),
-                2 => extend(&mut pixels, row, |[a, b]| a + b),
-                3 => extend(&mut pixels, row, |[a, b, c]| a + b + c),
-                _ => pixels.extend(row.chunks_exact(factor).map(|run| run.iter().sum::<f32>())),
+        let mut pixels = vec![0.0; width * height + LANES];
+        for (band, out) in pixels[..width * height].chunks_mut(BAND * width).enumerate() {
+            runtime.check()?;
+            let first = top + band * BAND * factor;
+            let part = Region {
+                columns: left..left + width * factor,
+                rows: first..first + out.len() / width * factor,
+            };
+            if !image.sum_squares(&part, factor, levels, out) {
+                dispatch!(_ => sum_any_squares(image, &part, factor, levels, out));
             }
         }
         let middle = (factor - 1) as f64 / 2.0;
@@ -122,25 +120,32 @@ impl Layer {
 
     /// Half the size, through the filter `[1, 3, 3, 1] / 8` with the border repeated.
     #[inline(always)]
-    fn halved(&self) -> Self {
+    fn halved<S: Simd>(&self, simd: S) -> Self {
         let (width, height) = (self.width.div_ceil(2), self.height.div_ceil(2));
-        let mut pixels = vec![0.0; width * height];
-        let mut padded = vec![0.0; 2 * width + 2];
-        for (y, out) in pixels.chunks_exact_mut(width).enumerate() {
+        // Whole vectors run past the end of a row, into the next one or into the spare values.
+        let mut pixels = vec![0.0; width * height + LANES];
+        let mut padded = vec![0.0; 2 * width + 3 * LANES];
+        for y in 0..height {
             let [a, b, c, d] = [0, 1, 2, 3].map(|tap| {
-                let row = (2 * y + tap).saturating_sub(1).min(self.height - 1);
-                &self.pixels[row * self.width..][..self.width]
+                &self.pixels[(2 * y + tap).saturating_sub(1).min(self.height - 1) * self.width..]
             });
-            let rows = a.iter().zip(b).zip(c).zip(d);
-            for (sum, (((a, b), c), d)) in padded[1..].iter_mut().zip(rows) {
-                *sum = a + d + 3.0 * (b + c);
+            for x in (0..self.width).step_by(LANES) {
+                let sum = (load(simd, b, x) + load(simd, c, x))
+                    .mul_add(3.0, load(simd, a, x) + load(simd, d, x));
+                sum.store_slice(&mut padded[1 + x..][..LANES]);
             }
             let last = padded[self.width];
-            padded[0] = padded[1];
-            padded[self.width..].fill(last);
-            let pairs = padded.as_chunks().0;
-            for (out, ([a, b], [c, d])) in out.iter_mut().zip(pairs.iter().zip(&pairs[1..])) {
-                *out = (a + d + 3.0 * (b + c)) / 64.0;
+            (padded[0], padded[self.width + 1], padded[self.width + 2]) = (padded[1], last, last);
+            for x in (0..width).step_by(LANES) {
+                let (a, b) =
+                    load(simd, &padded, 2 * x).deinterleave(load(simd, &padded, 2 * x + LANES));
+                let (c, d) = load(simd, &padded, 2 * x + 2).deinterleave(load(
+                    simd,
+                    &padded,
+                    2 * x + 2 + LANES,
+                ));
+                let mean = (b + c).mul_add(3.0, a + d) * (1.0 / 64.0);
+                mean.store_slice(&mut pixels[y * width + x..][..LANES]);
             }
         }
         let origin = self.origin + Point::new(0.5, 0.5) * self.step;
@@ -148,21 +153,50 @@ impl Layer {
     }
 }
 
-/// Appends one value for each run of `N`. With `N` fixed, the loop becomes vector code.
 #[inline(always)]
-fn extend<const N: usize>(out: &mut Vec<f32>, values: &[f32], merge: impl Fn([f32; N]) -> f32) {
-    let (start, runs) = (out.len(), values.as_chunks().0);
-    out.resize(start + runs.len(), 0.0);
-    for (out, &run) in out[start..].iter_mut().zip(runs) {
-        *out = merge(run);
+fn load<S: Simd>(simd: S, values: &[f32], start: usize) -> f32x16<S> {
+    f32x16::from_slice(simd, &values[start..][..LANES])
+}
+
+/// [`Image::sum_squares`] for every layout: first down the columns, then the colours, then along.
+#[inline(always)]
+fn sum_any_squares(image: &Image, region: &Region, factor: usize, levels: Levels, out: &mut [f32]) {
+    let mut sums = vec![0.0; region.columns.len() * image.channels()];
+    let mut grey = vec![0.0; region.columns.len()];
+    for (top, out) in
+        region.rows.clone().step_by(factor).zip(out.chunks_exact_mut(grey.len() / factor))
+    {
+        image.sum_rows(top..top + factor, &region.columns, levels, &mut sums);
+        match image.channels() {
+            1 => std::mem::swap(&mut grey, &mut sums),
+            2 => merge(&mut grey, &sums, |[value, _]| value),
+            3 => merge(&mut grey, &sums, brightness),
+            _ => merge(&mut grey, &sums, |[red, green, blue, _]| brightness([red, green, blue])),
+        }
+        match factor {
+            1 => out.copy_from_slice(&grey),
+            2 => merge(out, &grey, |[a, b]| a + b),
+            3 => merge(out, &grey, |[a, b, c]| a + b + c),
+            _ => out
+                .iter_mut()
+                .zip(grey.chunks_exact(factor))
+                .for_each(|(out, run)| *out = run.iter().sum()),
+        }
+    }
+}
+
+/// Makes one value of each run of `N`. With `N` fixed, the loop becomes vector code.
+#[inline(always)]
+fn merge<const N: usize>(out: &mut [f32], values: &[f32], to_one: impl Fn([f32; N]) -> f32) {
+    for (out, &run) in out.iter_mut().zip(values.as_chunks().0) {
+        *out = to_one(run);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::image::{LANES, Sampler};
-    use crate::simd::*;
+    use crate::image::Sampler;
     use ndarray::Array3;
 
     #[test]
@@ -178,7 +212,7 @@ mod tests {
                     let mut sampler = Sampler::new(simd, pyramid.layer(step));
                     let start = sampler.positions([Point::new(40.3, 44.6); LANES].into_iter());
                     let mut value = [start[0]];
-                    sampler.line(start, start, &mut value);
+                    sampler.line(start, start, LANES, &mut value);
                     value[0][5]
                 })
             };

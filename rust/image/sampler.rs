@@ -10,14 +10,14 @@ use crate::simd::*;
 
 pub const LANES: usize = 16;
 /// The most samples on one line.
-pub const MAX_LINE: usize = 24;
+const MAX_LINE: usize = 19;
 
 /// One number for each of 16 landmarks.
 pub type Lanes = [f32; LANES];
 
 /// The x and the y of up to 16 points. Unused lanes are zero.
 #[inline(always)]
-pub fn lanes_of<S: Simd>(simd: S, points: impl Iterator<Item = Point>) -> [f32x16<S>; 2] {
+fn lanes_of<S: Simd>(simd: S, points: impl Iterator<Item = Point>) -> [f32x16<S>; 2] {
     let (mut x, mut y) = ([0.0; LANES], [0.0; LANES]);
     for ((x, y), point) in x.iter_mut().zip(&mut y).zip(points) {
         (*x, *y) = (point.re as f32, point.im as f32);
@@ -60,12 +60,18 @@ impl<'a, S: Simd> Sampler<'a, S> {
         lanes_of(self.simd, points.map(|point| point * scale))
     }
 
-    /// `out[i]` becomes the value at `start + i * step`.
+    /// `out[i]` becomes the value at `start + i * step`, in at least the first `lanes` lanes.
     ///
     /// Addresses, loads and mixing are three passes, so that no load waits for a recent store.
     /// Scalar loads of pairs beat the processors' gather instructions.
     #[inline(always)]
-    pub fn line(&mut self, start: [f32x16<S>; 2], step: [f32x16<S>; 2], out: &mut [f32x16<S>]) {
+    pub fn line(
+        &mut self,
+        start: [f32x16<S>; 2],
+        step: [f32x16<S>; 2],
+        lanes: usize,
+        out: &mut [f32x16<S>],
+    ) {
         let (simd, Layer { pixels, width, height, .. }) = (self.simd, self.layer);
         let count = out.len();
         for (i, (index, fraction)) in
@@ -80,6 +86,9 @@ impl<'a, S: Simd> Sampler<'a, S> {
         let above = &pixels[..below.len()];
         for (indices, [upper, lower]) in self.indices[..count].iter().zip(&mut self.pairs) {
             for lane in 0..LANES {
+                if lane % 4 == 0 && lane >= lanes {
+                    break;
+                }
                 let index = indices[lane] as usize;
                 upper[lane].copy_from_slice(&above[index..index + 2]);
                 lower[lane].copy_from_slice(&below[index..index + 2]);

@@ -51,18 +51,29 @@ impl Levels {
 }
 
 trait Pixel: Copy + Into<f64> {
-    /// Single precision holds every pixel of 16 bits exactly.
-    #[inline(always)]
-    fn level(self, Levels { offset, gain }: Levels) -> f32 {
-        if size_of::<Self>() <= 2 {
-            (self.into() as f32 - offset as f32) * gain as f32
-        } else {
-            ((self.into() - offset) * gain) as f32
-        }
-    }
+    /// The sum of the levels of a few pixels.
+    fn level<const N: usize>(pixels: [Self; N], levels: Levels) -> f32;
 }
 
-impl<T: Copy + Into<f64>> Pixel for T {}
+macro_rules! pixels {
+    (integers: $($integer:ty),+; floats: $($float:ty),+) => {
+        $(impl Pixel for $integer {
+            #[inline(always)]
+            fn level<const N: usize>(pixels: [Self; N], Levels { offset, gain }: Levels) -> f32 {
+                let sum = pixels.iter().fold(0, |sum, &pixel| sum + i32::from(pixel));
+                (sum as f32 - N as f32 * offset as f32) * gain as f32
+            }
+        })+
+        $(impl Pixel for $float {
+            #[inline(always)]
+            fn level<const N: usize>(pixels: [Self; N], Levels { offset, gain }: Levels) -> f32 {
+                let sum = pixels.iter().fold(-0.0, |sum, &pixel| sum + (f64::from(pixel) - offset));
+                (sum * gain) as f32
+            }
+        })+
+    };
+}
+pixels!(integers: u8, u16, i16; floats: f32, f64);
 
 /// Near to luma, and the same for RGB and BGR.
 #[inline(always)]
@@ -119,12 +130,34 @@ impl Image<'_> {
 
     /// The levels that give a region mean 0 and mean deviation 1, or `None` if it is blank.
     ///
-    /// A sparse grid of pixels decides, unless those are all equal. NaN passes into the levels.
+    /// A sparse grid of pixels decides, unless those are all but equal. NaN passes into the levels.
     pub fn levels(&self, region: &Region) -> Option<Levels> {
         const GRID: usize = 24;
         let steps = [&region.columns, &region.rows].map(|range| range.len().div_ceil(GRID).max(1));
+        let [mut offset, mut deviation, largest] =
+            with_view!(self, view => spread(view, region, steps))?;
+        if deviation <= 1e-13 * offset.abs() || deviation <= 0.01 * largest {
+            [offset, deviation, _] = with_view!(self, view => spread(view, region, [1, 1]))?;
+        }
+        (deviation != 0.0)
+            .then_some(Levels { offset, gain: deviation.max(f64::MIN_POSITIVE).recip() })
+    }
+
+    /// Fills `out` with the region's sums of levels over squares of `factor` pixels, if that can be
+    /// done in one pass: for grey rows without gaps, and the factors that small objects need.
+    pub(super) fn sum_squares(
+        &self,
+        region: &Region,
+        factor: usize,
+        levels: Levels,
+        out: &mut [f32],
+    ) -> bool {
+        if factor > 2 || self.channels() > 1 {
+            return false;
+        }
         with_view!(self, view => {
-            levels(view, region, steps).or_else(|| levels(view, region, [1, 1]))
+            let pixels = view.slice(s![region.rows.clone(), region.columns.clone(), 0]);
+            dispatch!(_ => sum_squares(pixels, factor, levels, out)).is_some()
         })
     }
 
@@ -152,15 +185,39 @@ impl Image<'_> {
 #[inline(always)]
 fn add_levels<T: Pixel>(row: &[T], levels: Levels, sums: &mut [f32]) {
     for (sum, pixel) in sums.iter_mut().zip(row) {
-        *sum += pixel.level(levels);
+        *sum += T::level([*pixel], levels);
     }
+}
+
+#[inline(always)]
+fn sum_squares<T: Pixel>(
+    pixels: ArrayView2<T>,
+    factor: usize,
+    levels: Levels,
+    out: &mut [f32],
+) -> Option<()> {
+    for (y, out) in out.chunks_exact_mut(pixels.ncols() / factor).enumerate() {
+        let upper = pixels.index_axis_move(Axis(0), factor * y).to_slice()?;
+        if factor == 1 {
+            for (out, &pixel) in out.iter_mut().zip(upper) {
+                *out = T::level([pixel], levels);
+            }
+        } else {
+            let lower = pixels.index_axis_move(Axis(0), 2 * y + 1).to_slice()?;
+            let squares = upper.as_chunks().0.iter().zip(lower.as_chunks().0);
+            for (out, (&[a, b], &[c, d])) in out.iter_mut().zip(squares) {
+                *out = T::level([a, b, c, d], levels);
+            }
+        }
+    }
+    Some(())
 }
 
 /// [`add_levels`] for a row of `(columns, channels)` with gaps or in another order.
 fn add_scattered<T: Pixel>(row: ArrayView2<T>, levels: Levels, sums: &mut [f32]) {
     for (channel, pixels) in row.columns().into_iter().enumerate() {
         for (x, sum) in sums[channel..].iter_mut().step_by(row.ncols()).enumerate() {
-            *sum += pixels[x].level(levels);
+            *sum += T::level([pixels[x]], levels);
         }
     }
 }
@@ -183,15 +240,21 @@ fn bilinear<T: Pixel>(view: &ArrayView3<T>, at: Point) -> Option<f64> {
     Some(mix(along(y), along(last_y.min(y + 1)), at.im - y as f64))
 }
 
-fn levels<T: Pixel>(view: &ArrayView3<T>, region: &Region, steps: [usize; 2]) -> Option<Levels> {
+/// The mean of a grid of pixels, and their mean and their largest distance from it.
+fn spread<T: Pixel>(view: &ArrayView3<T>, region: &Region, steps: [usize; 2]) -> Option<[f64; 3]> {
     let columns = region.columns.clone().step_by(steps[0]);
     let rows = region.rows.clone().step_by(steps[1]);
     let first = grey(view, columns.clone().next()?, rows.clone().next()?);
     let share = 1.0 / (columns.len() * rows.len()) as f64;
     let pixels = rows.flat_map(|y| columns.clone().map(move |x| grey(view, x, y)));
-    let offset = first + pixels.clone().map(|value| (value - first) * share).sum::<f64>();
-    let deviation: f64 = pixels.map(|value| (value - offset).abs() * share).sum();
-    (deviation != 0.0).then_some(Levels { offset, gain: 1.0 / deviation.max(f64::MIN_POSITIVE) })
+    if pixels.clone().all(|value| value == first) {
+        return Some([first, 0.0, 0.0]);
+    }
+    let mean = first + pixels.clone().map(|value| (value - first) * share).sum::<f64>();
+    let distances = pixels.map(|value| (value - mean).abs());
+    Some(distances.fold([mean, 0.0, 0.0], |[_, sum, largest], distance| {
+        [mean, sum + distance * share, largest.max(distance)]
+    }))
 }
 
 #[cfg(test)]

@@ -7,14 +7,11 @@ use super::descriptor::{DIRECTIONS, Descriptor};
 use super::scene::View;
 use crate::asm::{Frame, Point};
 use crate::dispatch;
-use crate::image::LANES;
+use crate::image::{LANES, Lanes};
 use crate::simd::*;
 
-/// Scores computed at once along a row.
-const RUN: usize = 2 * LANES;
-
 pub struct CellMap {
-    /// `(rows, directions, columns)`, with spare columns so that every run can be read whole.
+    /// `(rows, directions, columns)`, with spare columns so that every vector can be read whole.
     cells: Array3<f32>,
     columns: usize,
 }
@@ -38,9 +35,9 @@ impl CellMap {
             .collect();
         let (tiles, _) = descriptor.histograms(view, frame, &centres);
 
-        let (width, stride) = (across * grid, columns + RUN);
+        let (width, stride) = (across * grid, columns + LANES);
         let mut raw = vec![0.0; down * grid * DIRECTIONS * width];
-        for (tile, _) in centres.iter().enumerate() {
+        for tile in 0..centres.len() {
             let values = &tiles[tile / LANES * descriptor.len()..][..descriptor.len()];
             for (y, values) in values.chunks_exact(grid * DIRECTIONS).enumerate() {
                 let out = &mut raw
@@ -69,20 +66,20 @@ impl CellMap {
         self.cells.slice(s![.., .., ..self.columns])
     }
 
-    /// The template's score at each place where it fits, by rows, and the places in a row.
-    pub fn scores(&self, template: &Array3<f32>) -> (Vec<f32>, usize) {
+    /// The template's score at each place where it fits, by rows.
+    pub fn scores(&self, template: &Array3<f32>) -> Vec<f32> {
         let ((rows, _, stride), (height, _, width)) = (self.cells.dim(), template.dim());
         let (down, across) = (rows + 1 - height, self.columns + 1 - width);
         let cells = self.cells.as_slice().expect("in standard order");
         let weights = template.as_slice().expect("in standard order");
         let mut scores = vec![0.0; down * across];
         dispatch!(simd => for (y, row) in scores.chunks_exact_mut(across).enumerate() {
-            for (run, out) in row.chunks_mut(RUN).enumerate() {
-                let cells = &cells[y * DIRECTIONS * stride + run * RUN..];
+            for (run, out) in row.chunks_mut(LANES).enumerate() {
+                let cells = &cells[y * DIRECTIONS * stride + run * LANES..];
                 out.copy_from_slice(&score_run(simd, cells, stride, weights, width)[..out.len()]);
             }
         });
-        (scores, across)
+        scores
     }
 }
 
@@ -119,7 +116,7 @@ fn normalise(
     }
 }
 
-/// `Σ weights[line][x] cells[line * stride + x + place]` for a run of places.
+/// `Σ weights[line][x] cells[line * stride + x + place]` for 16 places in a row.
 #[inline(always)]
 fn score_run<S: Simd>(
     simd: S,
@@ -127,24 +124,41 @@ fn score_run<S: Simd>(
     stride: usize,
     weights: &[f32],
     width: usize,
-) -> [f32; RUN] {
-    // Two lines at a time give four independent sums.
-    let mut sums = [[f32x16::splat(simd, 0.0); 2]; 2];
-    for (pair, weights) in weights.chunks_exact(2 * width).enumerate() {
-        let lines = [0, 1].map(|line| &cells[(2 * pair + line) * stride..][..width + RUN]);
+) -> Lanes {
+    let mut sums = [f32x16::splat(simd, 0.0); DIRECTIONS];
+    for (row, weights) in weights.chunks_exact(DIRECTIONS * width).enumerate() {
         for x in 0..width {
-            for line in 0..2 {
-                let (values, weight) = (&lines[line][x..][..RUN], weights[line * width + x]);
-                for half in 0..2 {
-                    let values = f32x16::from_slice(simd, &values[half * LANES..][..LANES]);
-                    sums[line][half] = values.mul_add(weight, sums[line][half]);
-                }
+            for direction in 0..DIRECTIONS {
+                let values = &cells[(row * DIRECTIONS + direction) * stride + x..][..LANES];
+                let weight = weights[direction * width + x];
+                sums[direction] = f32x16::from_slice(simd, values).mul_add(weight, sums[direction]);
             }
         }
     }
-    let mut scores = [0.0; RUN];
-    for half in 0..2 {
-        (sums[0][half] + sums[1][half]).store_slice(&mut scores[half * LANES..][..LANES]);
+    for direction in 1..DIRECTIONS {
+        sums[0] += sums[direction];
     }
-    scores
+    sums[0].to_array()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scores_equal_plain_sums() {
+        let wave = |(a, b, c): (usize, usize, usize)| ((a * 131 + b * 17 + c * c) as f32).sin();
+        let map = CellMap {
+            cells: Array3::from_shape_fn((5, DIRECTIONS, 21 + LANES), wave),
+            columns: 21,
+        };
+        let template = Array3::from_shape_fn((2, DIRECTIONS, 3), wave);
+        at_every_level(|| {
+            let scores = map.scores(&template);
+            assert_eq!(scores.len(), 4 * 19);
+            for (score, window) in scores.iter().zip(map.cells().windows(template.dim())) {
+                assert!((score - (&window * &template).sum()).abs() < 1e-4);
+            }
+        });
+    }
 }

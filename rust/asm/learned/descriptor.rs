@@ -123,7 +123,7 @@ impl Descriptor {
         let right = sampler.moves(sites.iter().map(|site| site.right));
         let down = sampler.moves(sites.iter().map(|site| site.down));
         for row in &mut patch[..self.side()] {
-            sampler.line(start, right, &mut row[..self.side()]);
+            sampler.line(start, right, sites.len(), &mut row[..self.side()]);
             start = [start[0] + down[0], start[1] + down[1]];
         }
     }
@@ -203,4 +203,54 @@ fn votes<S: Simd>(rows: &[Row<S>; 3], x: usize) -> [f32x16<S>; DIRECTIONS] {
         (floor - dy).max(0.0),
         falling.mul_add(half, floor).max(0.0),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Runtime;
+    use crate::image::{Image, Pyramid};
+    use crate::rng::Rng;
+    use ndarray::Array3;
+
+    #[test]
+    fn histograms_equal_their_definition() {
+        let mut rng = Rng::new(0);
+        let pixels = Array3::from_shape_simple_fn((40, 40, 1), || rng.uniform());
+        let (image, corners) = (Image::F64(pixels.view()), [Point::ZERO, Point::new(40.0, 40.0)]);
+        let gain = image.levels(&image.whole()).unwrap().gain;
+        let pyramid = Pyramid::new(&image, corners, [1.0; 2], &Runtime::serial()).unwrap().unwrap();
+        let frame = Frame { factor: Point::new(24.0, 9.0), origin: Point::new(20.0, 19.0) };
+        let points: Vec<_> = (0..18).map(|k| Point::cis(k.into()) * 0.2).collect();
+        let descriptor = Descriptor::new(0.1, 3, 0.0);
+
+        let expected = |point: Point, entry: usize| {
+            let (cell, direction) = (entry / DIRECTIONS, entry % DIRECTIONS);
+            let level = |at: Point| {
+                gain * image.sample(frame.apply(point + at * descriptor.step())).unwrap()
+            };
+            let vote = |(x, y): (i32, i32)| {
+                let at = Point::new(
+                    (cell % 3 * 3) as f64 + f64::from(x - 3),
+                    (cell / 3 * 3) as f64 + f64::from(y - 3),
+                );
+                let [dx, dy] =
+                    [Point::ONE, Point::I].map(|step| level(at + step) - level(at - step));
+                let along = Point::new(dx, dy)
+                    * Point::cis(direction as f64 * -std::f64::consts::FRAC_PI_4);
+                (along.re - 0.6 * along.norm()).max(0.0) * f64::from((3 - x.abs()) * (3 - y.abs()))
+                    / 81.0
+            };
+            (-2..=2).flat_map(|x| (-2..=2).map(move |y| (x, y))).map(vote).sum::<f64>()
+        };
+        at_every_level(|| {
+            let (values, _) = descriptor.histograms(&View::plain(&pyramid), frame, &points);
+            for (k, entry) in
+                [0, 7, 17].into_iter().flat_map(|k| (0..72).map(move |entry| (k, entry)))
+            {
+                let found = f64::from(values[k / LANES * 72 + entry][k % LANES]);
+                assert!((found - expected(points[k], entry)).abs() < 1e-4);
+            }
+        });
+    }
 }

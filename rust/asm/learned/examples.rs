@@ -10,6 +10,12 @@ use super::search::Search;
 use crate::asm::{Frame, Point};
 use crate::image::Pyramid;
 use crate::rng::Rng;
+use crate::{Result, Runtime};
+
+/// How far off a rough start is: in place, in the logarithm of the scale, and in angle.
+const ROUGH_START: [f64; 3] = [0.1, 0.18, 0.26];
+/// The strongest clutter, relative to the contrast of the example.
+const CLUTTER: f64 = 0.7;
 
 /// One annotated image.
 pub struct Example {
@@ -36,20 +42,28 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     /// `count` trials, spread evenly over the examples, bent by up to `bend` of the diagonal.
-    pub fn draw(examples: &'a [Example], count: usize, bend: f64, rng: &mut Rng) -> Vec<Self> {
-        let trial = |index: usize| {
+    pub fn draw(
+        examples: &'a [Example],
+        count: usize,
+        bend: f64,
+        rng: &mut Rng,
+        runtime: &Runtime,
+    ) -> Result<Vec<Self>> {
+        let seed = rng.bits();
+        runtime.map(0..count, 100.0 * examples[0].shape.len() as f64, |index| {
+            let mut rng = Rng::stream(seed, index as u64);
             let example = &examples[index * examples.len() / count];
-            let amount = bend * rng.between(0.2, 1.0);
-            let warp = Warp::random(example.frame, amount, rng);
+            let warp = Warp::random(example.frame, bend * rng.between(0.2, 1.0), &mut rng);
             let truth = example.shape.iter().map(|&point| warp.appearance(point)).collect();
             let other = &examples[rng.below(examples.len())];
-            let to_own =
-                displaced(other.frame, [0.25, 0.2, PI], rng).after(&example.frame.inverse());
-            let strength = (0.7 * rng.between(-1.0, 1.0)) as f32;
-            let clutter = Clutter { pyramid: &other.near, to_own, strength };
-            Self { example, warp, clutter, truth, rng: Rng::new(rng.bits()) }
-        };
-        (0..count).map(trial).collect()
+            let clutter = Clutter {
+                pyramid: &other.near,
+                to_own: displaced(other.frame, [0.25, 0.2, PI], &mut rng)
+                    .after(&example.frame.inverse()),
+                strength: rng.between(-CLUTTER, CLUTTER) as f32,
+            };
+            Ok(Self { example, warp, clutter, truth, rng })
+        })
     }
 
     /// A search that stands on the truth.
@@ -59,14 +73,13 @@ impl<'a> Trial<'a> {
         Search::new(view, prior, frame, frame.inverse().place(&self.truth))
     }
 
-    /// A search from a start that is off by up to `roughness` times a careless user's.
+    /// A search from a start that is off by about `roughness` times as much as a rough one.
     ///
     /// Most start from the mean, and some from nearly the right shape, as in a video.
     pub fn search(&self, prior: &'a Prior, roughness: f64) -> Search<'_> {
         let (mut rng, mut search) = (self.rng.clone(), self.solved(prior));
-        let size = roughness * rng.between(0.2, 1.4);
-        let limits = [0.1, 0.18, 0.26];
-        search.frame = displaced(search.frame, limits.map(|limit| limit * size), &mut rng);
+        let size = roughness * rng.between(0.2, 1.3);
+        search.frame = displaced(search.frame, ROUGH_START.map(|limit| limit * size), &mut rng);
         let likeness = if rng.uniform() < 0.15 { rng.between(0.5, 1.0) } else { 0.0 };
         let blend = |(own, mean): (&Point, &Point)| mean + (own - mean) * likeness;
         search.shape = prior.plausible(&search.shape).iter().zip(&prior.mean).map(blend).collect();

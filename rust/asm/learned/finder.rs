@@ -17,6 +17,8 @@ use crate::asm::{Frame, Point, corners};
 use crate::rng::Rng;
 use crate::{Result, Runtime, ensure};
 
+/// The side of the template's cells, as a share of the diagonal.
+pub const CELL: f64 = 0.09;
 /// The widest gaps between the scales (as a logarithm) and the angles tried. Half of each is well
 /// within what the searches make up for.
 const SCALE_STEP: f64 = 0.2;
@@ -43,10 +45,6 @@ pub struct Scope {
     pub angles: [f64; 2],
 }
 
-pub fn cell() -> f64 {
-    0.09
-}
-
 impl Finder {
     /// Learns from `effort` windows on the object, and twice as many beside it.
     pub fn learn(
@@ -56,7 +54,7 @@ impl Finder {
         rng: &mut Rng,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let descriptor = Descriptor { floor: 0.01, ..Descriptor::new(cell(), MAX_GRID, 0.6) };
+        let descriptor = Descriptor { floor: 0.01, ..Descriptor::new(CELL, MAX_GRID, 0.6) };
         let [low, high] = corners(mean);
         let cells = |extent: f64| (extent / descriptor.cell + 2.5).round() as usize;
         let (rows, columns) = (cells(high.im - low.im), cells(high.re - low.re));
@@ -70,11 +68,10 @@ impl Finder {
         let each =
             |count: usize| (0..count).map(move |index| &examples[index * examples.len() / count]);
         let near = [descriptor.cell / 2.0, SCALE_STEP / 2.0, ANGLE_STEP / 2.0];
-        let count = effort;
         let mut windows: Vec<_> =
-            each(count).map(|example| (example, displaced(example.frame, near, rng))).collect();
+            each(effort).map(|example| (example, displaced(example.frame, near, rng))).collect();
         windows.extend(
-            each(count).map(|example| (example, displaced(example.frame, [0.8, 0.4, 1.0], rng))),
+            each(effort).map(|example| (example, displaced(example.frame, [0.8, 0.4, 1.0], rng))),
         );
         let (mut features, mut labels) = (Vec::new(), Vec::new());
         for round in 0..2 {
@@ -92,7 +89,7 @@ impl Finder {
                     let found = finder.scan(
                         &View::plain(&example.wide),
                         &scope,
-                        1 + count / scanned,
+                        1 + effort / scanned,
                         runtime,
                     )?;
                     Ok(found
@@ -199,7 +196,7 @@ impl Finder {
             down + rows - 1,
             across + columns - 1,
         );
-        let (scores, _) = map.scores(&self.template);
+        let scores = map.scores(&self.template);
         let [low, high] = scope.centres;
         let slack = self.descriptor.cell * frame.scale();
         let mut peaks = Vec::new();

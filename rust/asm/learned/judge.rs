@@ -4,18 +4,17 @@
 //! everywhere, such as a plain edge, then counts for little, and chance gives a likeness near 0.
 
 use fearless_simd::f32x16;
-use ndarray::{Array1, Array2, Array3, Axis};
+use ndarray::{Array1, Array2, Axis};
 
 use super::descriptor::{DIRECTIONS, Descriptor};
-use super::examples::{Example, Trial, displaced};
+use super::examples::{Trial, displaced};
 use super::matrix::{Table, lane_products};
-use super::prior::Prior;
+use super::prior::{Prior, bumps};
 use super::record::recorded;
 use super::search::Search;
 use crate::asm::Point;
 use crate::image::{LANES, Lanes};
 use crate::linalg::{product, symmetric_eigen};
-use crate::rng::Rng;
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -29,11 +28,13 @@ pub struct Judge {
     templates: Table,
     /// The cosine with its template that each landmark reaches in an image not trained on.
     likeness: Array1<f64>,
-    /// Each landmark's mean error in training, as a share of the diagonal.
+    /// The error to expect of each landmark, as a share of the diagonal.
     errors: Array1<f64>,
-    threshold: f64,
+    /// For each of a few regions of the shape, how far each landmark belongs to it.
+    regions: Array2<f32>,
+    pub threshold: f64,
 }
-recorded!(Judge { whitening, templates, likeness, errors, threshold });
+recorded!(Judge { whitening, templates, likeness, errors, regions, threshold });
 
 pub struct Verdict {
     /// The likeness of the whole, where 1 is usual for the object and 0 is chance.
@@ -43,60 +44,76 @@ pub struct Verdict {
 }
 
 impl Judge {
-    /// `run` is the search whose results will be judged.
-    pub fn learn(
-        examples: &[Example],
-        prior: &Prior,
-        pixel: f64,
-        run: impl Fn(&mut Search) + Sync,
-        rng: &mut Rng,
-        runtime: &Runtime,
-    ) -> Result<Self> {
+    /// Learns the looks. [`Self::calibrate`] adds what depends on the search.
+    pub fn learn(trials: &[Trial], prior: &Prior, pixel: f64, runtime: &Runtime) -> Result<Self> {
         let landmarks = prior.mean.len();
-        let trials = Trial::draw(examples, examples.len().clamp(48, 100), 0.03, rng);
         let whitening =
-            Whitening::learn(Descriptor::new(0.03, 3, 0.7).no_finer_than(pixel), &trials, prior)?;
+            Whitening::learn(Descriptor::new(0.03, 3, 0.7).no_finer_than(pixel), trials, prior)?;
         let length = whitening.descriptor.len();
-        let results = runtime.map(&trials, 2e3 * landmarks as f64, |trial| {
-            let mut search = trial.search(prior, 0.3);
-            run(&mut search);
-            let (values, inside) = whitening.describe(&trial.solved(prior));
-            let usable = |landmark: usize| inside[landmark] && trial.example.marked[landmark];
-            let looks = Array2::from_shape_fn((landmarks, length), |(k, i)| {
-                if usable(k) { values[k / LANES * length + i][k % LANES] } else { 0.0 }
-            });
-            Ok((
-                trial.errors(&search),
-                looks,
-                Array1::from_shape_fn(landmarks, |k| f32::from(usable(k))),
-            ))
+        let images: Vec<_> = trials.chunk_by(|a, b| std::ptr::eq(a.example, b.example)).collect();
+        let sums = runtime.map(&images, 400.0 * landmarks as f64, |trials| {
+            let (mut sum, mut counts) =
+                (Array2::zeros((landmarks, length)), Array1::<f32>::zeros(landmarks));
+            for trial in *trials {
+                let (values, inside) = whitening.describe(&trial.solved(prior));
+                for k in (0..landmarks).filter(|&k| inside[k] && trial.example.marked[k]) {
+                    let own = ndarray::aview2(&values[k / LANES * length..][..length]);
+                    sum.row_mut(k).scaled_add(1.0, &own.column(k % LANES));
+                    counts[k] += 1.0;
+                }
+            }
+            Ok((sum, counts))
         })?;
 
         // Each image is compared with the templates of the others, if there are any.
-        let images = trials.chunk_by(|a, b| std::ptr::eq(a.example, b.example));
-        let mut sums = Array3::zeros((images.clone().count(), landmarks, length));
-        let (mut errors, mut counts) =
+        let total =
+            sums.iter().fold(Array2::zeros((landmarks, length)), |total, own| total + &own.0);
+        let (mut cosines, mut counts) =
             (Array1::zeros(landmarks), Array1::from_elem(landmarks, 1e-3));
-        let owners = images.enumerate().flat_map(|(image, own)| own.iter().map(move |_| image));
-        for (image, (own_errors, looks, usable)) in owners.zip(&results) {
-            sums.index_axis_mut(Axis(0), image).scaled_add(1.0, looks);
-            errors.scaled_add(1.0 / trials.len() as f64, own_errors);
-            counts += usable;
-        }
-        let (total, mut cosines) = (sums.sum_axis(Axis(0)), Array1::zeros(landmarks));
-        for own in sums.outer_iter() {
-            let others = if examples.len() > 1 { &total - &own } else { total.clone() };
+        for (own, count) in &sums {
+            let others = if sums.len() > 1 { &total - own } else { total.clone() };
             cosines += &(unit_rows(others) * own).sum_axis(Axis(1));
+            counts += count;
         }
-        let likeness = (cosines / counts).mapv(|cosine: f32| f64::from(cosine.max(0.0)));
         let templates: Vec<_> = unit_rows(total).outer_iter().map(|row| row.to_vec()).collect();
         Ok(Self {
             whitening,
             templates: Table::new(&templates),
-            likeness,
-            errors,
+            likeness: (cosines / counts).mapv(|cosine: f32| f64::from(cosine.max(0.0))),
+            errors: 0.05 * prior.deviations(),
+            regions: bumps(&prior.mean, 0.1, 24).pow2().mapv(|share| share as f32),
             threshold: THRESHOLD,
         })
+    }
+
+    /// Adds the errors that the search `run` makes on the trials.
+    pub fn calibrate(
+        &mut self,
+        trials: &[Trial],
+        prior: &Prior,
+        run: impl Fn(&mut Search) + Sync,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        let errors = runtime.map(trials, 2e3 * prior.mean.len() as f64, |trial| {
+            let mut search = trial.search(prior, 0.3);
+            run(&mut search);
+            Ok(trial.errors(&search))
+        })?;
+        errors.iter().for_each(|errors| self.errors.scaled_add(1.0 / trials.len() as f64, errors));
+        Ok(())
+    }
+
+    /// The share of the support that is left when a shape is turned by 15 degrees about its centre.
+    pub fn roundness(&self, trials: &[Trial], prior: &Prior) -> f64 {
+        let support = |angle: f64| {
+            let turned = |trial: &Trial| {
+                let mut search = trial.solved(prior);
+                search.frame.factor *= Point::cis(angle);
+                self.verdict(&search).support
+            };
+            trials.iter().step_by(4).map(turned).sum::<f64>()
+        };
+        (support(0.26) + support(-0.26)) / (2.0 * support(0.0)).max(1e-9)
     }
 
     pub fn check(&self, prior: &Prior) -> Result<()> {
@@ -107,12 +124,16 @@ impl Judge {
             |list: &Array1<f64>| list.len() == landmarks && list.iter().all(|&v| v >= 0.0);
         let sound = self.templates.holds(landmarks, length)
             && (matrix.dim(), offset.len()) == ((length, length), length)
+            && self.regions.ncols() == landmarks
+            && self.regions.iter().all(|&share| share >= 0.0)
             && complete(&self.likeness)
             && complete(&self.errors);
         ensure!(sound, "the parts of the judge do not agree");
         Ok(())
     }
 
+    /// The odds of a confidence are those of a log-linear model of the error, whose terms rank the
+    /// errors on every kind of object tried.
     pub fn verdict(&self, search: &Search) -> Verdict {
         let (values, inside) = self.whitening.describe(search);
         let mut cosines = Vec::with_capacity(inside.len() + LANES);
@@ -129,13 +150,26 @@ impl Judge {
         }
         // The image's border may cut off a third of the object at no cost.
         let support = found / seen.max(all / 1.5);
+        let overall = cosines[..inside.len()].iter().sum::<f64>() / inside.len() as f64;
+        let evidence = 1.25 * overall + 4.0 * support.min(0.8) - 3.3;
+        let disputes = self.smoothed(search.disputes());
         let confidence = |k: usize| {
-            let error = (self.errors[k] + 0.5 * search.misses[k]) / 0.01;
-            let odds = (2.0 * cosines[k] + 4.0 * support.min(1.05) - 3.5).exp() / error.max(0.01);
+            let strain = (search.shape[k] - search.prior.mean[k]).norm_sqr().sqrt();
+            let error = self.errors[k] + f64::from(disputes[k]) + 0.05 * strain;
+            let odds = (evidence + 1.25 * cosines[k]).exp() / (100.0 * error + 1e-3);
             if inside[k] { odds / (1.0 + odds) } else { 0.0 }
         };
         let confidence = (0..inside.len()).map(confidence).collect();
         Verdict { support, ok: support >= self.threshold, confidence }
+    }
+
+    /// Each landmark's value averaged with those of its region: neighbours err together.
+    fn smoothed(&self, values: Array1<f32>) -> Array1<f32> {
+        let mut smoothed = Array1::zeros(values.len());
+        for region in self.regions.outer_iter() {
+            smoothed.scaled_add(region.dot(&values) / (region.sum() + 1e-9), &region);
+        }
+        smoothed
     }
 }
 

@@ -39,6 +39,10 @@ impl Matrix {
         })
     }
 
+    pub fn to_array(&self) -> Array2<f32> {
+        self.unpacked().mapv(|value| f32::from(value) * self.unit as f32)
+    }
+
     pub fn dim(&self) -> (usize, usize) {
         (self.rows, self.columns)
     }

@@ -3,7 +3,7 @@
 //! A few dozen shapes never show all that an object can do, so a hard cut of the modes would
 //! itself be an error. Smooth deformations of small variance leave room for the rest.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, Axis, concatenate, s};
 
 use super::matrix::Matrix;
 use super::{Record, Recorded};
@@ -14,6 +14,9 @@ use crate::{Result, Runtime, ensure};
 
 /// Two shifts, a scaling and a turn. They lead the basis, and the prior leaves them free.
 pub const RIGID: usize = 4;
+const MAX_MODES: usize = 80;
+/// The deviation of the smooth deformations at each landmark, as a share of the diagonal.
+const SLACK: f64 = 0.007;
 
 pub struct Prior {
     /// Centred, with a diagonal of 1.
@@ -33,22 +36,16 @@ pub struct Proposal {
 }
 
 impl Prior {
-    /// `slack` is the deviation of the smooth deformations at each landmark.
-    pub fn learn(
-        mean: Vec<Point>,
-        sample: &Components,
-        slack: f64,
-        runtime: &Runtime,
-    ) -> Result<Self> {
+    pub fn learn(mean: Vec<Point>, sample: &Components, runtime: &Runtime) -> Result<Self> {
         let modes = &sample.modes * &sample.variances.sqrt().insert_axis(Axis(1));
-        let broad = bumps(&mean, 0.2, 24) * slack;
-        let narrow = bumps(&mean, 0.05, 96) * (0.55 * slack);
+        let broad = in_x_and_y(bumps(&mean, 0.2, 24)) * SLACK;
+        let narrow = in_x_and_y(bumps(&mean, 0.05, 96)) * (0.55 * SLACK);
         let mut factor = concatenate![Axis(0), modes, broad, narrow];
         let rigid = rigid_moves(&mean);
         factor -= &product(product(factor.view(), rigid.t()).view(), rigid.view());
         // The rows and their negatives have mean zero and, so scaled, the covariance `factorᵀ factor`.
         let rows = concatenate![Axis(0), factor, -&factor] * (factor.nrows() as f64 - 0.5).sqrt();
-        let count = (2 * mean.len()).min(96) - RIGID;
+        let count = (2 * mean.len()).min(MAX_MODES) - RIGID;
         let free = analyse(rows.view(), Keep::AtMost(count), runtime)?;
         let kept = free.variances.iter().take_while(|&&variance| variance > 1e-10).count();
         let basis = concatenate![Axis(0), rigid, free.modes.slice(s![..kept, ..])];
@@ -61,6 +58,13 @@ impl Prior {
 
     pub fn modes(&self) -> usize {
         self.variances.len()
+    }
+
+    /// How far each landmark strays from the mean, as a root mean square.
+    pub fn deviations(&self) -> Array1<f64> {
+        let squares = self.basis.to_array().slice(s![RIGID.., ..]).pow2();
+        let variances = self.variances.slice(s![RIGID..]).dot(&squares);
+        variances.exact_chunks(2).into_iter().map(|both| f64::from(both.sum()).sqrt()).collect()
     }
 
     /// The coefficients of `shape - origin` on the first `modes` modes.
@@ -187,21 +191,22 @@ fn rigid_moves(mean: &[Point]) -> Array2<f64> {
     })
 }
 
-/// Gaussian bumps in x and in y, which together move each coordinate with variance 1, and alike
-/// within about `reach`.
-fn bumps(mean: &[Point], reach: f64, most: usize) -> Array2<f64> {
+/// Up to `most` Gaussian bumps over the landmarks, as rows, whose squares sum to 1 at each.
+/// Weighted at random, they give values that are alike within about `reach`.
+pub fn bumps(mean: &[Point], reach: f64, most: usize) -> Array2<f64> {
     let centres = spread_out(mean, &[], most, 0.0);
-    let mut heights = Array2::from_shape_fn((centres.len(), mean.len()), |(bump, k)| {
-        (-(mean[k] - mean[centres[bump]]).norm_sqr() / (reach * reach)).exp() + 1e-30
+    let heights = Array2::from_shape_fn((centres.len(), mean.len()), |(bump, k)| {
+        let height = (-(mean[k] - mean[centres[bump]]).norm_sqr() / (reach * reach)).exp();
+        height.max(1e-6)
     });
-    heights /= &lengths(heights.view());
-    rows_of(2 * centres.len(), mean.len(), |row, k| {
-        [Point::ONE, Point::I][row % 2] * heights[[row / 2, k]]
-    })
+    &heights / &heights.pow2().sum_axis(Axis(0)).sqrt()
 }
 
-fn lengths(columns: ArrayView2<f64>) -> Array1<f64> {
-    columns.pow2().sum_axis(Axis(0)).sqrt()
+/// Each row of heights as a move in x, and as a move in y.
+fn in_x_and_y(heights: Array2<f64>) -> Array2<f64> {
+    rows_of(2 * heights.nrows(), heights.ncols(), |row, k| {
+        [Point::ONE, Point::I][row % 2] * heights[[row / 2, k]]
+    })
 }
 
 /// Up to `most` of the points, each the farthest from `taken` and those before, by more than `gap`.
@@ -218,4 +223,40 @@ pub fn spread_out(points: &[Point], taken: &[Point], most: usize, gap: f64) -> V
         }
     }
     chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::solve_positive;
+    use crate::rng::Rng;
+
+    #[test]
+    fn settling_reaches_the_gaussian_posterior() {
+        let (mut rng, runtime) = (Rng::new(0), Runtime::serial());
+        let mut noise = || Point::new(rng.normal(), rng.normal()) * 0.02;
+        let mean: Vec<_> =
+            (0..6).map(|k| Point::cis(f64::from(k) * std::f64::consts::TAU / 6.0) * 0.4).collect();
+        let shapes: Vec<Vec<_>> =
+            (0..5).map(|_| mean.iter().map(|point| point + noise()).collect()).collect();
+        let sample =
+            analyse(rows_of(4, 6, |row, k| shapes[row][k]).view(), Keep::AtMost(3), &runtime);
+        let prior = Prior::learn(mean.clone(), &sample.unwrap(), &runtime).unwrap();
+        let proposals: Vec<_> =
+            shapes[4].iter().map(|&point| Proposal { point, precision: [9e3, 2e3, 1e3] }).collect();
+
+        let basis = prior.basis.to_array().mapv(f64::from);
+        let weighted = basis.dot(&ndarray::linalg::kron(
+            &Array2::eye(6),
+            &ndarray::arr2(&[[9e3, 2e3], [2e3, 1e3]]),
+        ));
+        let stiffness =
+            Array2::from_diag(&prior.variances.mapv(|variance| f64::from(variance.recip())));
+        let pull = weighted.dot(&rows_of(1, 6, |_, k| shapes[4][k] - mean[k]).t());
+        let best =
+            solve_positive((weighted.dot(&basis.t()) + stiffness).view(), pull.view()).unwrap();
+        let found = prior.settle(&mean, &proposals, usize::MAX, 30);
+        let gaps = rows_of(1, 6, |_, k| found[k] - mean[k]) - best.t().dot(&basis);
+        assert!(gaps.iter().all(|gap| gap.abs() < 1e-4));
+    }
 }

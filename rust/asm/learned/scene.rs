@@ -71,7 +71,7 @@ impl Warp {
 
     /// Where a point of the true image appears in the bent one.
     pub fn appearance(&self, point: Point) -> Point {
-        (0..6).fold(point, |guess, _| point - self.shift(guess)[0])
+        (0..5).fold(point, |guess, _| point - self.shift(guess)[0])
     }
 
     fn bend(&self, site: &Site) -> Site {

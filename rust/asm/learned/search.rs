@@ -1,8 +1,15 @@
 //! The state of one search, which both kinds move forward step by step.
 
+use std::collections::VecDeque;
+
+use ndarray::Array1;
+
 use super::prior::{Prior, Proposal};
 use super::scene::View;
 use crate::asm::{Frame, Point, PoseBounds, Step};
+
+/// Steps whose proposals are held against the result.
+const MEMORY: usize = 4;
 
 pub struct Search<'a> {
     pub view: View<'a>,
@@ -13,8 +20,8 @@ pub struct Search<'a> {
     pub shape: Vec<Point>,
     /// The turn that counts as the object's usual one, as a unit complex number.
     pub upright: Point,
-    /// What the image said in the last step. Only their distances from `shape` keep a meaning.
-    pub misses: Vec<f64>,
+    /// The proposals of the last few steps, in the image.
+    recent: VecDeque<Vec<Point>>,
     pub rounds: usize,
     /// The mean distance moved in the last step, as a share of the diagonal.
     pub last_move: f64,
@@ -29,7 +36,7 @@ impl<'a> Search<'a> {
             view,
             prior,
             frame,
-            misses: vec![0.0; shape.len()],
+            recent: VecDeque::new(),
             shape,
             upright: Point::ONE,
             rounds: 0,
@@ -40,11 +47,14 @@ impl<'a> Search<'a> {
     }
 
     /// Moves to the likeliest shape given the proposals. `reach` is for the history alone.
-    pub fn follow(&mut self, proposals: &[Proposal], reach: &[Point], modes: usize, steps: usize) {
+    pub fn follow(
+        &mut self,
+        proposals: &[Proposal],
+        reach: impl IntoIterator<Item = Point>,
+        modes: usize,
+        steps: usize,
+    ) {
         let shape = self.prior.settle(&self.shape, proposals, modes, steps);
-        for ((miss, point), proposal) in self.misses.iter_mut().zip(&shape).zip(proposals) {
-            *miss = (proposal.point - point).norm_sqr().sqrt();
-        }
         self.record(proposals.iter().map(|proposal| proposal.point), reach);
         self.move_to(shape);
     }
@@ -52,19 +62,37 @@ impl<'a> Search<'a> {
     /// Moves along the prior's leading modes.
     pub fn deform(&mut self, coefficients: &[f32]) {
         let shape = self.prior.deform(&self.shape, coefficients);
-        self.record(shape.iter().copied(), &[]);
+        self.record(shape.iter().copied(), []);
         self.move_to(shape);
     }
 
-    fn record(&mut self, proposals: impl Iterator<Item = Point>, reach: &[Point]) {
+    /// How far the recent proposals lie from each landmark on average, as a share of the diagonal.
+    pub fn disputes(&self) -> Array1<f32> {
+        let unit = self.recent.len().max(1) as f64 * self.frame.scale();
+        let dispute = |(k, point): (usize, Point)| {
+            let distances = self.recent.iter().map(|said| (said[k] - point).norm_sqr().sqrt());
+            (distances.sum::<f64>() / unit) as f32
+        };
+        self.frame.place(&self.shape).into_iter().enumerate().map(dispute).collect()
+    }
+
+    fn record(
+        &mut self,
+        proposals: impl Iterator<Item = Point>,
+        reach: impl IntoIterator<Item = Point>,
+    ) {
         let frame = self.frame;
+        let proposals: Vec<_> = proposals.map(|point| frame.apply(point)).collect();
         if let Some(history) = &mut self.history {
+            let reach = reach.into_iter().map(|line| frame.factor * line).collect();
             history.push(Step {
                 shape: frame.place(&self.shape),
-                proposals: proposals.map(|point| frame.apply(point)).collect(),
-                reach: reach.iter().map(|line| frame.factor * line).collect(),
+                proposals: proposals.clone(),
+                reach,
             });
         }
+        self.recent.truncate(MEMORY - 1);
+        self.recent.push_front(proposals);
     }
 
     /// Takes on a new shape, and hands its shift, turn and growth to the frame.

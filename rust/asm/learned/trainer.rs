@@ -2,14 +2,15 @@
 
 use ndarray::{ArrayView2, ArrayView3, s};
 
-use super::cascade::{self, Cascade};
+use super::cascade::Cascade;
 use super::descriptor::PITCH;
-use super::examples::Example;
+use super::examples::{Example, Trial};
 use super::finder::{self, Finder};
 use super::judge::Judge;
-use super::locator::{Locator, MARGIN, Method, surroundings};
+use super::locator::{Locator, Method};
 use super::prior::{Prior, rows_of};
-use super::profile::{self, Profiles};
+use super::profile::Profiles;
+use super::query::{MARGIN, STEPS, surroundings};
 use crate::asm::{Contour, Frame, Neighbours, Point, centroid, diagonal, to_points};
 use crate::image::{Image, Pyramid};
 use crate::rng::Rng;
@@ -20,7 +21,7 @@ const MAX_LANDMARKS: usize = 2000;
 /// Of a larger set, this many images are kept, evenly spaced. All its shapes count.
 const MAX_IMAGES: usize = 1000;
 /// The least diagonal of a shape, in pixels.
-pub const MIN_SIZE: f64 = 4.0;
+const MIN_SIZE: f64 = 4.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -116,11 +117,11 @@ impl Trainer {
             let pyramid = Pyramid::new(image, around, steps, runtime);
             pyramid.map_err(|error| error.within(&format!("images[{index}]")))
         };
-        let coarse = finder::cell() / PITCH as f64;
+        let coarse = finder::CELL / PITCH as f64;
         let shown = |near: &Pyramid| {
             4 * shape.iter().filter(|&&point| near.covers(point)).count() >= shape.len()
         };
-        let near = cut(MARGIN, self.steps())?.filter(shown);
+        let near = cut(MARGIN, STEPS)?.filter(shown);
         let (near, wide) = near.zip(cut(1.3, [coarse / 4.0, coarse * 1.5])?).ok_or_else(|| {
             invalid!(
                 "images[{index}], of {} x {} pixels, is blank at its shape or lies beside it; give \
@@ -139,17 +140,8 @@ impl Trainer {
         Ok(())
     }
 
-    /// The finest and the coarsest step between samples, as shares of the diagonal.
-    fn steps(&self) -> [f64; 2] {
-        let finest = match self.kind {
-            Kind::Profile => *profile::spacings().last().unwrap(),
-            Kind::Cascade => *cascade::cells().1.last().unwrap() / 1000.0 / PITCH as f64,
-        };
-        [finest, 0.06]
-    }
-
     pub fn finish(self, seed: u64, runtime: &Runtime) -> Result<Locator> {
-        let (count, steps) = (self.shapes.len(), self.steps());
+        let count = self.shapes.len();
         ensure!(
             self.seen == count,
             "there are {} images for {count} shapes; give one for each",
@@ -163,31 +155,27 @@ impl Trainer {
             back[row % count].apply(shapes[row % count][k])
         });
         let sample = analyse(aligned.view(), Keep::AtMost(64), runtime)?;
-        let prior = Prior::learn(mean, &sample, 0.005, runtime)?;
+        let prior = Prior::learn(mean, &sample, runtime)?;
 
         let rng = &mut Rng::new(seed);
-        let method = match self.kind {
-            Kind::Profile => Method::Profile(Profiles::learn(
-                &examples,
-                &prior,
-                self.neighbours,
-                pixel,
-                rng,
-                runtime,
-            )?),
+        let trials = Trial::draw(&examples, examples.len().clamp(48, 100), 0.03, rng, runtime)?;
+        let mut judge = Judge::learn(&trials, &prior, pixel, runtime)?;
+        let (method, effort) = match self.kind {
+            Kind::Profile => {
+                let trials = Trial::draw(&examples, examples.len().max(64), 0.03, rng, runtime)?;
+                let profiles = Profiles::learn(&trials, &prior, self.neighbours, pixel, runtime)?;
+                (Method::Profile(profiles), 120)
+            }
             Kind::Cascade => {
-                Method::Cascade(Cascade::learn(&examples, &prior, pixel, rng, runtime)?)
+                let roundness = judge.roundness(&trials, &prior);
+                let trials =
+                    Trial::draw(&examples, (32 * count).clamp(960, 2000), 0.05, rng, runtime)?;
+                let cascade = Cascade::learn(&trials, &prior, pixel, roundness, rng, runtime)?;
+                (Method::Cascade(cascade), 400)
             }
         };
-        let judge =
-            Judge::learn(&examples, &prior, pixel, |search| method.run(search), rng, runtime)?;
-        let finder = Finder::learn(
-            &examples,
-            &prior.mean,
-            if self.kind == Kind::Profile { 120 } else { 400 },
-            rng,
-            runtime,
-        )?;
+        judge.calibrate(&trials, &prior, |search| method.run(search), runtime)?;
+        let finder = Finder::learn(&examples, &prior.mean, effort, rng, runtime)?;
 
         let range = |value: fn(&Frame) -> f64| {
             frames
@@ -209,7 +197,6 @@ impl Trainer {
             centre: [centre.re, centre.im],
             sizes: range(Frame::scale),
             angles: range(|frame| frame.factor.arg()),
-            steps,
             prior,
             method,
             judge,
