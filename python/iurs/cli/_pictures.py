@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,15 +56,8 @@ def overlay(
                 edge = radius + 1
                 pen.ellipse((x - edge, y - edge, x + edge, y + edge), colour, "black")
                 if is_numbered:
-                    pen.text(
-                        (x + edge + 2, y),
-                        str(number),
-                        colour,
-                        font,
-                        "lb",
-                        stroke_width=1,
-                        stroke_fill="black",
-                    )
+                    label = _label(number, colour)
+                    canvas.paste(label, (round(x) + edge, round(y) - label.height), label)
     pen.rectangle((0, height, canvas.width, canvas.height), "white")
     pen.text((3, height + 3), caption.encode(errors="replace").decode(), "black", font)
     return canvas
@@ -89,6 +83,16 @@ def save_picture(picture: Image, path: Path) -> None:
     kind = {".jpg": "JPEG", ".pdf": "PDF"}.get(path.suffix.lower(), "PNG")
     with replacing(prepared(path)) as file:
         picture.save(file, kind, quality=88, compress_level=1, pnginfo=notes)
+
+
+@cache  # outlined text would otherwise take most of an overlay's time
+def _label(number: int, colour: str) -> Image:
+    from PIL import Image, ImageDraw, ImageFont
+
+    label, font = Image.new("RGBA", (36, 18)), ImageFont.load_default(14)
+    pen = ImageDraw.Draw(label)
+    pen.text((2, 0), str(number), colour, font, stroke_width=1, stroke_fill="black")
+    return label
 
 
 def _window(image: NDArray[Any], shape: Floats | None) -> tuple[int, int, int, int]:
