@@ -1,20 +1,20 @@
 //! RANSAC with a built-in model.
 
+use std::sync::Mutex;
+
 use super::chance::least_meaningful_support;
 use super::data::Data;
-use super::geometry::{Parameters, Review, Solutions};
+use super::geometry::{Parameters, Solutions};
+use super::gram::Accumulator;
 use super::kernels::{Kernels, Probe};
-use super::refine::{Descent, Loss};
+use super::outcome::{Options, Outcome};
+use super::problem::{Bar, Batch, Pace, Problem, Scored};
 use super::sampling::{Sampler, shuffled};
-use super::search::{Bar, Batch, Options, Outcome, Pace, Problem, Scored, Search, Support};
+use super::search::Search;
 use super::table::Table;
 use super::whole::Whole;
 use crate::rng::Rng;
 use crate::{Result, Runtime};
-
-/// The half-widths, in thresholds, of the bands of rows that local optimisation refits.
-const BAND: f64 = 3.0;
-const LEAP: f64 = 10.0;
 
 /// The caller's own limit on models, which it sees in its own coordinates.
 pub type Validator<'a> = &'a (dyn Fn(&[f64]) -> Result<bool> + Sync);
@@ -57,11 +57,10 @@ pub fn ransac(
     };
 
     let (mut normalised, mut caveat) = (Vec::new(), None);
-    let mut outcome =
-        Search::new(&problem, sampler, sample_size, options, runtime).conclude(|best| {
-            (normalised, caveat) = problem.finish(best)?;
-            whole.attempt(whole.export(&normalised), options.threshold)
-        })?;
+    let mut outcome = Search::new(&problem, sampler, options, runtime).conclude(|best| {
+        (normalised, caveat) = problem.finish(best)?;
+        whole.attempt(whole.export(&normalised), options.threshold)
+    })?;
     if outcome.best.is_none() {
         data.check(0..data.rows)?;
     }
@@ -98,6 +97,8 @@ pub struct Builtin<'a> {
     pub table: Table,
     pub threshold: f64,
     pub seed: u64,
+    /// Kept between refits, of which a small problem has many.
+    pub sums: Mutex<Accumulator>,
     probe: Probe,
     is_valid: Option<Validator<'a>>,
 }
@@ -111,7 +112,8 @@ impl<'a> Builtin<'a> {
         seed: u64,
     ) -> Self {
         let probe = Probe { table: table.narrowed(), threshold: threshold as f32 };
-        Self { whole, kernels, table, threshold, seed, probe, is_valid: None }
+        let sums = Mutex::new(Accumulator::new(kernels.layout().terms, table.rows));
+        Self { whole, kernels, table, threshold, seed, sums, probe, is_valid: None }
     }
 
     /// The best model of another kind on other rows, without the final refinement.
@@ -127,13 +129,8 @@ impl<'a> Builtin<'a> {
         }
         let problem = Builtin::new(self.whole, kernels, table, options.threshold, options.seed);
         let quiet = Runtime::serial();
-        let mut search = Search::new(
-            &problem,
-            Sampler::uniform(rows, sample_size),
-            sample_size,
-            options,
-            &quiet,
-        );
+        let mut search =
+            Search::new(&problem, Sampler::uniform(rows, sample_size), options, &quiet);
         search.run()?;
         Ok(search.best)
     }
@@ -142,86 +139,13 @@ impl<'a> Builtin<'a> {
         Scored { support: self.kernels.support(&model, &self.table, self.threshold), model }
     }
 
-    fn allows(&self, model: &[f64]) -> Result<bool> {
+    pub fn allows(&self, model: &[f64]) -> Result<bool> {
         self.is_valid.map_or(Ok(true), |is_valid| is_valid(&self.whole.export(model)))
     }
 
-    /// The rows that vote for the model within `width` thresholds.
-    fn band(&self, model: &[f64], width: f64) -> Support {
-        self.kernels.support(model, &self.table, width * self.threshold)
-    }
-
-    /// A rough fit to a few hundred rows of the band of this width, if it has more than `known`,
-    /// and the size of the band.
-    fn refit(
-        &self,
-        model: &[f64],
-        width: f64,
-        known: usize,
-    ) -> Result<Option<(Parameters, usize)>> {
-        let band = self.band(model, width);
-        if band.count <= known {
-            return Ok(None);
-        }
-        let rows = self.table.filter(&band.inliers, 32 * self.kernels.layout().terms.1);
-        let cut = (width * self.threshold).powi(2);
-        let (loss, is_valid) =
-            (Loss { cut, softness: 2.0 / cut }, &|model: &[f64]| self.allows(model));
-        let descent = Descent { kernels: self.kernels, loss, steps: 2, tolerance: 1e-2, is_valid };
-        Ok(Some((descent.on_table(model.to_vec(), &rows)?, band.count)))
-    }
-
-    /// Refits for as long as that brings new rows into the band. Returns the band's last size.
-    fn grow(&self, best: &mut Scored<Parameters>, mut model: Parameters) -> Result<usize> {
-        let mut known = self.kernels.layout().sample_size;
-        for _ in 0..12 {
-            let Some((refit, rows)) = self.refit(&model, BAND, known + known / 50)? else { break };
-            let scored = self.scored(refit);
-            known = rows;
-            if scored.support.score <= best.support.score {
-                break;
-            }
-            model.clone_from(&scored.model);
-            *best = scored;
-        }
-        Ok(known)
-    }
-
-    fn is_partial(&self) -> bool {
+    /// Whether the table holds only a part of the data.
+    pub fn is_partial(&self) -> bool {
         self.table.rows < self.whole.data.rows
-    }
-
-    /// The winner after its review and its refinement on all rows, and any doubt about it.
-    fn finish(&self, best: &Scored<Parameters>) -> Result<(Parameters, Option<&'static str>)> {
-        let (model, caveat) = match self.kernels.review(self, best)? {
-            Review::Sound => (best.model.clone(), None),
-            Review::Better(better) => (better.model, None),
-            Review::Ambiguous(reason) => (best.model.clone(), Some(reason)),
-        };
-        let squares = self.table.squares(self.kernels, &model);
-        let loss = Loss::suited_to(
-            &squares,
-            self.threshold,
-            self.kernels.layout().codimension,
-            self.whole.data.rows,
-        );
-        let near = self.table.filter(&self.band(&model, 2.0).inliers, usize::MAX);
-        let descent = Descent {
-            kernels: self.kernels,
-            loss,
-            steps: 25,
-            tolerance: 1e-4,
-            is_valid: &|model| self.allows(model),
-        };
-        let model = descent.on_table(model, &near)?;
-        if self.is_partial() {
-            return Ok((
-                Descent { tolerance: 2e-3, ..descent }
-                    .run(model, |model| self.whole.measure(model, loss))?,
-                caveat,
-            ));
-        }
-        Ok((model, caveat))
     }
 }
 
@@ -272,26 +196,8 @@ impl Problem for Builtin<'_> {
         self.allows(model)
     }
 
-    /// Refits rows from a band wider than the threshold, which lets a model that fits only part of
-    /// its structure grow into the rest. When that stalls, it tries a leap from a far wider band.
-    fn optimize(&self, mut best: Scored<Parameters>) -> Result<Scored<Parameters>> {
-        let layout = self.kernels.layout();
-        if best.support.count < layout.sample_size + 3 && self.table.rows > 8 * layout.sample_size {
-            return Ok(best);
-        }
-        let start = best.model.clone();
-        let mut known = self.grow(&mut best, start)?;
-        // A model with many inliers for its unknowns is already right far beyond them.
-        while best.support.count < 8 * layout.terms.1
-            && let Some((leap, _)) = self.refit(&best.model, LEAP, known)?
-        {
-            let before = best.support.score;
-            known = known.max(self.grow(&mut best, leap)?);
-            if best.support.score <= 1.05 * before {
-                break;
-            }
-        }
-        Ok(best)
+    fn optimize(&self, start: Scored<Parameters>) -> Result<Scored<Parameters>> {
+        self.optimize_locally(start)
     }
 
     fn prefers(&self, new: &Scored<Parameters>, old: &Scored<Parameters>) -> Result<bool> {

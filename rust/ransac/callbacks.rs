@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::inliers::Inliers;
+use super::outcome::{Attempt, Options, Outcome};
+use super::problem::{Bar, Batch, Pace, Problem, Scored, Support};
 use super::rejection::{Background, Rejection};
 use super::sampling::{Sampler, shuffled};
-use super::search::{
-    Attempt, Bar, Batch, Options, Outcome, Pace, Problem, Scored, Search, Support,
-};
+use super::search::Search;
 use crate::rng::Rng;
 use crate::{Result, Runtime, dispatch};
 
@@ -80,11 +80,10 @@ pub fn ransac_callbacks<C: Callbacks>(
         shuffled: OnceLock::new(),
         misfit: AtomicBool::new(false),
     };
-    let outcome =
-        Search::new(&problem, sampler, sample_size, options, runtime).conclude(|best| {
-            let inliers = (0..rows as u32).map(|row| best.support.inliers.contains(row)).collect();
-            Ok(Attempt { model: best.model.clone(), inliers, count: best.support.count })
-        })?;
+    let outcome = Search::new(&problem, sampler, options, runtime).conclude(|best| {
+        let inliers = (0..rows as u32).map(|row| best.support.inliers.contains(row)).collect();
+        Ok(Attempt { model: best.model.clone(), inliers, count: best.support.count })
+    })?;
     let caveat = (problem.misfit.into_inner() && !traits.has_residuals).then_some(
         "a model had fewer inliers than its sample has rows; check that fit and inliers agree, \
          and that fit returns None for a degenerate sample",

@@ -5,7 +5,7 @@ use super::data::Frame;
 use super::gram::{Gram, Terms};
 use super::inliers::set_bits;
 use super::lanes::Lanes;
-use super::search::Scored;
+use super::problem::Scored;
 use super::table::{Broadcast, Row};
 use crate::Result;
 

@@ -1,6 +1,6 @@
 //! Robust fitting by random sample consensus.
 //!
-//! [`search`] is the one loop. It runs a [`search::Problem`]: either a built-in model, whose
+//! [`search`] is the one loop. It runs a [`problem::Problem`]: either a built-in model, whose
 //! [`geometry::Geometry`] is compiled into SIMD [`Kernels`], or the caller's own [`Callbacks`].
 
 mod algebra;
@@ -13,7 +13,11 @@ mod gram;
 mod inliers;
 mod kernels;
 mod lanes;
+mod least_squares;
 pub mod models;
+mod outcome;
+mod polish;
+mod problem;
 mod refine;
 mod rejection;
 mod roots;
@@ -28,6 +32,7 @@ pub use callbacks::{Callbacks, Receiver, Traits, Verdicts, ransac_callbacks};
 pub use data::Data;
 pub use geometry::Parameters;
 pub use kernels::Kernels;
-pub use search::{Attempt, Options, Outcome};
+pub use least_squares::least_squares;
+pub use outcome::{Attempt, Options, Outcome};
 pub use stopping::ransac_trials;
-pub use whole::{least_squares, residuals};
+pub use whole::residuals;

@@ -89,10 +89,14 @@ pub struct Descent<'a> {
 }
 
 impl Descent<'_> {
-    pub fn on_table(&self, start: Parameters, table: &Table) -> Result<Parameters> {
-        let mut sums = Accumulator::new(self.kernels.layout().terms, table.rows);
+    pub fn on_table(
+        &self,
+        start: Parameters,
+        table: &Table,
+        sums: &mut Accumulator,
+    ) -> Result<Parameters> {
         self.run(start, |model| {
-            Ok((self.kernels.accumulate(model, table, self.loss, &mut sums), sums.take()))
+            Ok((self.kernels.accumulate(model, table, self.loss, sums), sums.take()))
         })
     }
 

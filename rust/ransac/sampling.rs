@@ -12,7 +12,7 @@ use crate::rng::Rng;
 use crate::{Result, ensure};
 
 pub struct Sampler {
-    sample_size: usize,
+    pub sample_size: usize,
     /// The rows on each rung, from the fewest to all.
     pub rungs: Vec<usize>,
     /// The rows from best to worst.

@@ -4,191 +4,13 @@
 //! random streams and are merged in order, so threads change nothing.
 
 use super::inliers::Inliers;
+use super::outcome::{Attempt, Options, Outcome};
+use super::problem::{Bar, Batch, Pace, Problem, Scored, Support};
 use super::rejection::{Background, Rejection};
-use super::sampling::{Sampler, check_quality};
-use super::stopping::{Ledger, check_confidence, clean_chance, ransac_trials};
+use super::sampling::Sampler;
+use super::stopping::{Ledger, clean_chance, ransac_trials};
 use crate::rng::Rng;
-use crate::{Result, Runtime, ensure};
-
-#[derive(Clone, Copy)]
-pub struct Options<'a> {
-    pub threshold: f64,
-    pub confidence: f64,
-    pub max_trials: usize,
-    /// A guess that tunes the early test until a model is found.
-    pub inlier_ratio: Option<f64>,
-    pub min_inliers: Option<usize>,
-    /// A number for each row, higher for likelier inliers.
-    pub quality: Option<&'a [f64]>,
-    pub seed: u64,
-}
-
-impl Options<'_> {
-    pub fn new(threshold: f64, seed: u64) -> Self {
-        Self {
-            threshold,
-            confidence: 0.999,
-            max_trials: 100_000,
-            inlier_ratio: None,
-            min_inliers: None,
-            quality: None,
-            seed,
-        }
-    }
-
-    pub(super) fn check(&self, rows: usize) -> Result<()> {
-        let threshold = self.threshold;
-        ensure!(
-            threshold > 0.0 && threshold.is_finite(),
-            "threshold is {threshold}; give the largest residual of an inlier, above 0"
-        );
-        if let Some(ratio) = self.inlier_ratio {
-            ensure!(
-                ratio > 0.0 && ratio <= 1.0,
-                "inlier_ratio is {ratio}; give a share above 0 and at most 1"
-            );
-        }
-        check_confidence(self.confidence)?;
-        self.quality.map_or(Ok(()), |quality| check_quality(quality, rows))
-    }
-}
-
-/// A refined model and the rows that pass the threshold test on it.
-pub struct Attempt<M> {
-    pub model: M,
-    pub inliers: Vec<bool>,
-    pub count: usize,
-}
-
-pub struct Outcome<M> {
-    /// The best model, whether or not it has the support `required`.
-    pub best: Option<Attempt<M>>,
-    pub sample_size: usize,
-    pub required: usize,
-    pub trials: usize,
-    /// The trials whose sample was degenerate.
-    pub degenerate: usize,
-    /// The minimal solutions that were measured.
-    pub models: usize,
-    pub confidence: f64,
-    /// A doubt about the result, for the user.
-    pub caveat: Option<&'static str>,
-}
-
-impl<M> Outcome<M> {
-    pub(super) fn nothing(sample_size: usize, options: &Options) -> Self {
-        let required = options.min_inliers.unwrap_or(0).max(sample_size);
-        Self {
-            best: None,
-            sample_size,
-            required,
-            trials: 0,
-            degenerate: 0,
-            models: 0,
-            confidence: 0.0,
-            caveat: None,
-        }
-    }
-}
-
-pub struct Support {
-    /// Higher is better.
-    pub score: f64,
-    pub count: usize,
-    pub inliers: Inliers,
-}
-
-impl Support {
-    /// The score of `count` inliers whose squared residuals, in thresholds, add up to `squares`.
-    ///
-    /// A row at the threshold has half a vote. The bare count ignores how well the inliers fit; with
-    /// no vote there, a tight fit to one plane of a scene beats the true epipolar geometry.
-    pub fn score(count: usize, squares: f64) -> f64 {
-        count as f64 - 0.5 * squares
-    }
-}
-
-pub struct Scored<M> {
-    pub model: M,
-    pub support: Support,
-}
-
-/// What a model must reach to be worth a closer look.
-pub struct Bar {
-    pub test: Option<Rejection>,
-    score: f64,
-    count: usize,
-}
-
-impl Bar {
-    /// A model that falls short, with `count` inliers among `rows`, goes into the background.
-    pub fn admits(
-        &self,
-        score: f64,
-        count: usize,
-        rows: usize,
-        background: &mut Background,
-    ) -> bool {
-        let passes = score > self.score || count >= self.count;
-        if !passes {
-            background.add(rows, count);
-        }
-        passes
-    }
-}
-
-/// What came of some samples.
-pub struct Batch<M> {
-    /// The samples used. A problem that runs one batch at a time may leave the rest.
-    pub trials: usize,
-    /// The models that pass the bar.
-    pub contenders: Vec<Scored<M>>,
-    /// The places of the degenerate samples.
-    pub degenerate: Vec<usize>,
-    pub models: usize,
-    pub screened: bool,
-    pub background: Background,
-}
-
-impl<M> Batch<M> {
-    pub fn new(screened: bool) -> Self {
-        let (contenders, degenerate, background) = Default::default();
-        Self { trials: 0, contenders, degenerate, models: 0, screened, background }
-    }
-}
-
-/// How trials are grouped.
-#[derive(Clone, Copy)]
-pub struct Pace {
-    /// The fewest and the most samples in a batch, unless the search ends first.
-    pub batch: (usize, usize),
-    /// The time of a trial in nanoseconds, or `None` to run one batch at a time on this thread.
-    pub cost: Option<f64>,
-}
-
-pub trait Problem: Sync {
-    type Model: Send;
-
-    fn pace(&self) -> Pace;
-
-    /// A minimal fit with this share of the best support may still win. Noise makes it miss many
-    /// inliers of its structure, which local optimisation wins back.
-    fn promising(&self) -> f64 {
-        0.5
-    }
-
-    /// Fits the samples, whose rows lie one after another, and measures the models.
-    fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<Self::Model>>;
-
-    fn is_valid(&self, model: &Self::Model) -> Result<bool>;
-
-    /// Local optimisation: a valid model that is at least as good.
-    fn optimize(&self, start: Scored<Self::Model>) -> Result<Scored<Self::Model>>;
-
-    fn prefers(&self, new: &Scored<Self::Model>, old: &Scored<Self::Model>) -> Result<bool> {
-        Ok(new.support.score > old.support.score)
-    }
-}
+use crate::{Result, Runtime};
 
 pub struct Search<'a, P: Problem> {
     problem: &'a P,
@@ -214,10 +36,10 @@ impl<'a, P: Problem> Search<'a, P> {
     pub fn new(
         problem: &'a P,
         sampler: Sampler,
-        sample_size: usize,
         options: Options<'a>,
         runtime: &'a Runtime<'a>,
     ) -> Self {
+        let sample_size = sampler.sample_size;
         Self {
             problem,
             ledgers: vec![Ledger::default(); sampler.rungs.len()],
@@ -229,7 +51,6 @@ impl<'a, P: Problem> Search<'a, P> {
             raw_record: -1.0,
             explored: Inliers::default(),
             background: Background::default(),
-
             screening: false,
             improved: false,
             outcome: Outcome::nothing(sample_size, &options),
@@ -277,17 +98,19 @@ impl<'a, P: Problem> Search<'a, P> {
         (needed as usize).min(self.options.max_trials - self.outcome.trials)
     }
 
-    fn round(&mut self, remaining: usize) -> Result<()> {
+    /// Rounds grow, so that threads get long shifts while the bar is never far out of date.
+    fn round_size(&self) -> usize {
         let Pace { batch: (fewest, most), cost } = self.problem.pace();
-        let first = self.outcome.trials;
-        // Rounds grow, so that threads get long shifts while the bar is never far out of date.
-        let longest = if cost.is_some() { 1024 * most } else { most };
-        let size = first
-            .min(most)
-            .max(first / 2)
-            .next_multiple_of(fewest)
-            .clamp(fewest, longest)
-            .min(remaining);
+        // Every trial may yield a contender, which holds a bit for each row.
+        let longest =
+            if cost.is_some() { ((1 << 29) / self.rows()).clamp(most, 1024 * most) } else { most };
+        let done = self.outcome.trials;
+        done.min(most).max(done / 2).next_multiple_of(fewest).clamp(fewest, longest)
+    }
+
+    fn round(&mut self, remaining: usize) -> Result<()> {
+        let Pace { batch: (_, most), cost } = self.problem.pace();
+        let (first, size) = (self.outcome.trials, self.round_size().min(remaining));
         let batches: Vec<_> = (first..first + size)
             .step_by(most)
             .map(|start| start..(start + most).min(first + size))
@@ -402,5 +225,61 @@ impl<'a, P: Problem> Search<'a, P> {
             ledger.chance = if rung == all || inliers >= enough { chance } else { 0.0 };
         }
         (self.best, self.improved) = (Some(best), true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its model is whether the sample is clean: half of 100 rows are inliers.
+    struct Mock {
+        /// A sample that starts with a row from this one on is degenerate.
+        degenerate_from: u32,
+    }
+
+    impl Problem for Mock {
+        type Model = bool;
+
+        fn pace(&self) -> Pace {
+            Pace { batch: (1, 1), cost: None }
+        }
+
+        fn try_samples(&self, sample: &[u32], _: &Bar, _: &mut Rng) -> Result<Batch<bool>> {
+            let mut batch = Batch { trials: 1, ..Batch::new(false) };
+            if sample[0] >= self.degenerate_from {
+                batch.degenerate.push(0);
+                return Ok(batch);
+            }
+            let clean = sample.iter().all(|&row| row < 50);
+            let count = if clean { 50 } else { 2 };
+            let inliers = Inliers::of(&Vec::from_iter(0..100), |&row| row < count);
+            batch.contenders.push(Scored {
+                model: clean,
+                support: Support { score: count as f64, count, inliers },
+            });
+            Ok(batch)
+        }
+
+        fn is_valid(&self, _: &bool) -> Result<bool> {
+            Ok(true)
+        }
+
+        fn optimize(&self, start: Scored<bool>) -> Result<Scored<bool>> {
+            Ok(start)
+        }
+    }
+
+    #[test]
+    fn the_search_stops_after_the_exact_count_of_sound_samples() {
+        for degenerate_from in [100, 60] {
+            let (mock, runtime) = (Mock { degenerate_from }, Runtime::serial());
+            let options = Options { confidence: 0.99, ..Options::new(1.0, 0) };
+            let mut search = Search::new(&mock, Sampler::uniform(100, 2), options, &runtime);
+            search.run().unwrap();
+            assert!(search.best.unwrap().model);
+            assert_eq!(search.outcome.trials - search.outcome.degenerate, 17);
+            assert_eq!(search.outcome.degenerate > 0, degenerate_from < 100);
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::prelude::*;
 use crate::Result;
 use crate::ransac::builtin::Builtin;
 use crate::ransac::geometry::Review;
-use crate::ransac::search::Scored;
+use crate::ransac::problem::Scored;
 use crate::similarity::nearest_rotation;
 
 /// `X2 = R X1 + t`. Parameters: the fundamental matrix that the rest implies, `R` by rows, the unit `t`.

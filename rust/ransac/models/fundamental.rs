@@ -5,7 +5,8 @@ use super::prelude::*;
 use crate::Result;
 use crate::ransac::builtin::Builtin;
 use crate::ransac::geometry::Review;
-use crate::ransac::search::{Options, Problem, Scored};
+use crate::ransac::outcome::Options;
+use crate::ransac::problem::{Problem, Scored};
 
 /// `x2ᵀ F x1 = 0`. Parameters: the matrix of rank 2 and unit norm, by rows.
 #[derive(Clone, Default)]

@@ -1,0 +1,106 @@
+//! What the loop asks of a model, built-in or not.
+
+use super::inliers::Inliers;
+use super::rejection::{Background, Rejection};
+use crate::Result;
+use crate::rng::Rng;
+
+pub struct Support {
+    /// Higher is better.
+    pub score: f64,
+    pub count: usize,
+    pub inliers: Inliers,
+}
+
+impl Support {
+    /// The score of `count` inliers whose squared residuals, in thresholds, add up to `squares`.
+    ///
+    /// A row at the threshold has half a vote. The bare count ignores how well the inliers fit; with
+    /// no vote there, a tight fit to one plane of a scene beats the true epipolar geometry.
+    pub fn score(count: usize, squares: f64) -> f64 {
+        count as f64 - 0.5 * squares
+    }
+}
+
+pub struct Scored<M> {
+    pub model: M,
+    pub support: Support,
+}
+
+/// What a model must reach to be worth a closer look.
+pub struct Bar {
+    pub test: Option<Rejection>,
+    /// It must beat this score, or else reach this count.
+    pub score: f64,
+    pub count: usize,
+}
+
+impl Bar {
+    /// A model that falls short, with `count` inliers among `rows`, goes into the background.
+    pub fn admits(
+        &self,
+        score: f64,
+        count: usize,
+        rows: usize,
+        background: &mut Background,
+    ) -> bool {
+        let passes = score > self.score || count >= self.count;
+        if !passes {
+            background.add(rows, count);
+        }
+        passes
+    }
+}
+
+/// What came of some samples.
+pub struct Batch<M> {
+    /// The samples used. A problem that runs one batch at a time may leave the rest.
+    pub trials: usize,
+    /// The models that pass the bar.
+    pub contenders: Vec<Scored<M>>,
+    /// The places of the degenerate samples.
+    pub degenerate: Vec<usize>,
+    pub models: usize,
+    pub screened: bool,
+    pub background: Background,
+}
+
+impl<M> Batch<M> {
+    pub fn new(screened: bool) -> Self {
+        let (contenders, degenerate, background) = Default::default();
+        Self { trials: 0, contenders, degenerate, models: 0, screened, background }
+    }
+}
+
+/// How trials are grouped.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// The fewest and the most samples in a batch, unless the search ends first.
+    pub batch: (usize, usize),
+    /// The time of a trial in nanoseconds, or `None` to run one batch at a time on this thread.
+    pub cost: Option<f64>,
+}
+
+pub trait Problem: Sync {
+    type Model: Send;
+
+    fn pace(&self) -> Pace;
+
+    /// A minimal fit with this share of the best support may still win. Noise makes it miss many
+    /// inliers of its structure, which local optimisation wins back.
+    fn promising(&self) -> f64 {
+        0.5
+    }
+
+    /// Fits the samples, whose rows lie one after another, and measures the models.
+    fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<Self::Model>>;
+
+    fn is_valid(&self, model: &Self::Model) -> Result<bool>;
+
+    /// Local optimisation: a valid model that is at least as good.
+    fn optimize(&self, start: Scored<Self::Model>) -> Result<Scored<Self::Model>>;
+
+    fn prefers(&self, new: &Scored<Self::Model>, old: &Scored<Self::Model>) -> Result<bool> {
+        Ok(new.support.score > old.support.score)
+    }
+}
