@@ -156,7 +156,7 @@ impl Problem for Builtin<'_> {
         // Until a structure is found, the early test reads a good part of the rows.
         let cost = self.kernels.layout().cost + 0.002 * self.table.cells.len() as f64;
         Pace {
-            batch: (8, ((20e3 / cost) as usize).clamp(1, 256).next_multiple_of(8)),
+            batch: (8, ((20e3 / cost) as usize).clamp(1, 512).next_multiple_of(8)),
             cost: Some(cost),
         }
     }

@@ -129,6 +129,8 @@ pub struct Solutions {
     pub strict: bool,
     /// The sample in the first lane, and the lanes that hold a sample.
     pub(super) lanes: (usize, u16),
+    /// The same for each solution that is still in lanes, and its numbers.
+    staged: Vec<(usize, u16)>,
     staging: Vec<[f64; 8]>,
 }
 
@@ -138,26 +140,30 @@ impl Solutions {
             values: Vec::with_capacity(12 * samples),
             samples: Vec::with_capacity(samples),
             strict,
+            staged: Vec::with_capacity(32),
+            staging: Vec::with_capacity(samples.min(64) * 4),
             ..Self::default()
         }
     }
 
     /// Adds the solution made of `parts`, in the lanes where it `exists`.
+    ///
+    /// It only stores them. A branch on the lanes would have to wait for the solver's result, and
+    /// keep the processor from starting on the next samples.
     #[inline(always)]
     pub fn push<V: Lanes<Scalar = f64>>(&mut self, parts: &[&[V]], exists: V::Mask) {
-        let lanes = V::bits(exists) & self.lanes.1;
-        if lanes == 0 {
-            return;
-        }
         self.size = parts.iter().map(|part| part.len()).sum();
-        self.staging.resize(self.size, [0.0; 8]);
-        let mut columns = self.staging.iter_mut();
+        self.staged.push((self.lanes.0, V::bits(exists) & self.lanes.1));
         for part in parts {
-            for (value, column) in part.iter().zip(&mut columns) {
-                value.store(column);
-            }
+            self.staging.extend(part.iter().map(
+                #[inline(always)]
+                |value| {
+                    let mut lanes = [0.0; 8];
+                    value.store(&mut lanes);
+                    lanes
+                },
+            ));
         }
-        self.keep(lanes);
     }
 
     /// `exists`, and also `plausible` if the search is strict.
@@ -166,11 +172,18 @@ impl Solutions {
         if self.strict { exists & plausible } else { exists }
     }
 
-    fn keep(&mut self, lanes: u16) {
-        for lane in set_bits(lanes) {
-            self.values.extend(self.staging.iter().map(|column| column[lane % 8]));
-            self.samples.push(self.lanes.0 + lane);
+    /// Takes the solutions that exist out of their lanes.
+    pub(super) fn collect(&mut self) {
+        for (&(first, lanes), columns) in
+            self.staged.iter().zip(self.staging.chunks_exact(self.size.max(1)))
+        {
+            for lane in set_bits(lanes) {
+                self.values.extend(columns.iter().map(|column| column[lane % 8]));
+                self.samples.push(first + lane);
+            }
         }
+        self.staged.clear();
+        self.staging.clear();
     }
 
     pub fn get(&self, index: usize) -> &[f64] {

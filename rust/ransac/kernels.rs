@@ -6,7 +6,7 @@ use super::data::Frame;
 use super::geometry::{Geometry, Layout, Parameters, Review, Solutions};
 use super::gram::{Accumulator, Gram, Terms};
 use super::inliers::{Inliers, set_bits};
-use super::lanes::{Doubles, Lanes, Singles};
+use super::lanes::{Doubles, Lanes, Singles, array};
 use super::problem::{Bar, Scored, Support};
 use super::refine::{Cost, Loss};
 use super::rejection::Background;
@@ -168,27 +168,28 @@ fn solve<S: Simd, G: Geometry>(
     let (size, columns, lanes) =
         (geometry.layout().sample_size, columns(geometry), Doubles::<S>::LEN);
     let count = samples.len() / size;
-    let mut gathered = Cells::filled(0.0, count.div_ceil(BLOCK) * size * columns);
-    let cells = &*table.cells;
-    for (block, samples) in
-        gathered.chunks_exact_mut(size * columns).zip(samples.chunks(size * BLOCK))
-    {
-        for (lane, sample) in (0..BLOCK).zip(samples.chunks_exact(size)) {
-            for (&row, to) in sample.iter().zip(block.chunks_exact_mut(columns)) {
-                let from = &cells[row as usize / BLOCK * columns..][..columns];
-                for j in 0..columns {
-                    to[j][lane] = from[j][row as usize % BLOCK];
-                }
+    let (values, mut gathered) = (table.cells.as_flattened(), Cells::filled(0.0, size * columns));
+    let block = &mut gathered[..size * columns];
+    for first in (0..count).step_by(lanes) {
+        for (place, cells) in block.chunks_exact_mut(columns).enumerate() {
+            // Spare lanes repeat the last sample.
+            let rows = array![lane in 0..8 => {
+                let row = samples[(first + lane % lanes).min(count - 1) * size + place] as usize;
+                &values[row / BLOCK * columns * BLOCK + row % BLOCK..][..(columns - 1) * BLOCK + 1]
+            }];
+            for (j, cell) in cells.iter_mut().enumerate() {
+                let column = array![lane in 0..8 => rows[lane][j * BLOCK]];
+                Doubles::load(simd, &column).store(cell);
             }
         }
-    }
-    for first in (0..count).step_by(lanes) {
-        let block = &gathered[first / BLOCK * size * columns..][..size * columns];
         let occupied = (1 << (count - first).min(lanes)) - 1;
         solutions.lanes = (first, occupied);
-        let sample = Row::<Doubles<S>> { token: simd, block, lane: first % BLOCK };
+        let sample = Row::<Doubles<S>> { token: simd, block, lane: 0 };
         let sound = Doubles::<S>::bits(geometry.solve(sample, solutions));
         solutions.degenerate.extend(set_bits(occupied & !sound).map(|lane| first + lane));
+        if (first + lanes).is_multiple_of(64) || first + lanes >= count {
+            solutions.collect();
+        }
     }
 }
 

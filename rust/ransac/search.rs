@@ -105,7 +105,9 @@ impl<'a, P: Problem> Search<'a, P> {
         let longest =
             if cost.is_some() { ((1 << 29) / self.rows()).clamp(most, 1024 * most) } else { most };
         let done = self.outcome.trials;
-        done.min(most).max(done / 2).next_multiple_of(fewest).clamp(fewest, longest)
+        // An easy problem is over within a few dozen trials, and should not be given more.
+        let early = if done < 32 { done } else { 4 * done };
+        early.min(most).max(done / 2).next_multiple_of(fewest).clamp(fewest, longest)
     }
 
     fn round(&mut self, remaining: usize) -> Result<()> {
