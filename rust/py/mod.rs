@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -98,6 +99,8 @@ fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
     if let Ok(name) = std::env::var("IURS_SIMD") {
         simd::choose_level(&name)?;
     }
+    // Connects to NumPy now, so that one that does not fit fails the import and not the first call.
+    PyArray1::<f64>::zeros(core.py(), 0, false).try_readonly()?;
     core.add("__version__", env!("CARGO_PKG_VERSION"))?;
     core.add_function(wrap_pyfunction!(simd_levels, core)?)?;
     core.add_function(wrap_pyfunction!(choose_simd_level, core)?)?;

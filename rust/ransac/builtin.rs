@@ -1,16 +1,18 @@
 //! RANSAC with a built-in model.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use super::chance::least_meaningful_support;
-use super::data::Data;
-use super::geometry::{Parameters, Solutions};
+use super::data::{Data, median};
+use super::geometry::{Layout, Parameters, Units};
 use super::gram::Accumulator;
 use super::kernels::{Kernels, Probe};
 use super::outcome::{Options, Outcome};
-use super::problem::{Bar, Batch, Pace, Problem, Scored};
+use super::problem::{Bar, Batch, Pace, Problem, Scored, Support};
 use super::sampling::{Sampler, shuffled};
 use super::search::Search;
+use super::solutions::Solutions;
 use super::table::Table;
 use super::whole::Whole;
 use crate::rng::Rng;
@@ -136,11 +138,33 @@ impl<'a> Builtin<'a> {
     }
 
     pub fn scored(&self, model: Parameters) -> Scored<Parameters> {
-        Scored { support: self.kernels.support(&model, &self.table, self.threshold), model }
+        self.table.scored(self.kernels, model, self.threshold)
     }
 
     pub fn allows(&self, model: &[f64]) -> Result<bool> {
         self.is_valid.map_or(Ok(true), |is_valid| is_valid(&self.whole.export(model)))
+    }
+
+    /// Whether a map sends sources from all over to one spot, where many wrong matches may end.
+    pub fn is_collapsed(&self, support: &Support) -> bool {
+        let Layout { widths: [sources, targets], units, .. } = self.kernels.layout();
+        if units != Units::PerSide {
+            return false;
+        }
+        let rows = support.inliers.rows(25);
+        let step = |columns: Range<usize>| {
+            let gap = |pair: &[u32], j| {
+                (self.table.row(pair[0]).at(j) - self.table.row(pair[1]).at(j)).abs()
+            };
+            median(
+                rows.windows(2)
+                    .map(|pair| columns.clone().map(|j| gap(pair, j)).fold(0.0, f64::max))
+                    .collect(),
+            )
+            .unwrap_or(0.0)
+        };
+        let target = step(sources..sources + targets);
+        target < 2.0 * self.threshold && 20.0 * target < step(0..sources)
     }
 
     /// Whether the table holds only a part of the data.
@@ -161,39 +185,36 @@ impl Problem for Builtin<'_> {
         }
     }
 
-    fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<Parameters>> {
-        let trials = samples.len() / self.kernels.layout().sample_size;
-        let mut solutions = Solutions::new(trials, bar.test.is_some());
-        self.kernels.solve(&self.table, samples, &mut solutions);
-        let models = solutions.samples.len();
-        let (survivors, mut background) = self.kernels.screen(&self.probe, &solutions, bar, rng);
-        let mut contenders = Vec::new();
-        for index in survivors {
-            let Some(model) = solutions.completed(index, self.kernels, &self.table, samples) else {
-                continue;
-            };
-            let scored = self.scored(model);
-            if bar.admits(
-                scored.support.score,
-                scored.support.count,
-                self.table.rows,
-                &mut background,
-            ) {
-                contenders.push(scored);
-            }
-        }
-        Ok(Batch {
-            trials,
-            contenders,
-            degenerate: solutions.degenerate,
-            models,
-            screened: bar.test.is_some(),
-            background,
-        })
+    fn usable_share(&self) -> f64 {
+        self.kernels.usable_share()
     }
 
-    fn is_valid(&self, model: &Parameters) -> Result<bool> {
-        self.allows(model)
+    fn try_samples(
+        &self,
+        samples: Vec<u32>,
+        bar: &Bar,
+        rng: &mut Rng,
+    ) -> Result<Batch<Parameters>> {
+        let (kernels, table) = (self.kernels, &self.table);
+        let mut batch = Batch::new(bar.test.is_some());
+        batch.trials = samples.len() / kernels.layout().sample_size;
+        let solutions = Solutions::of(samples, kernels, table, batch.screened, rng);
+        let survivors;
+        (survivors, batch.background) = kernels.screen(&self.probe, &solutions, bar, rng);
+        for model in
+            survivors.into_iter().filter_map(|index| solutions.completed(index, kernels, table))
+        {
+            let support = kernels.support(&model, table, self.threshold);
+            if bar.admits(support.score, support.count, table.rows, &mut batch.background) {
+                batch.contenders.push(Scored { model, support });
+            }
+        }
+        let Solutions { samples, degenerate, hopeless, .. } = solutions;
+        Ok(Batch { models: samples.len(), degenerate, hopeless, ..batch })
+    }
+
+    fn is_valid(&self, candidate: &Scored<Parameters>) -> Result<bool> {
+        Ok(!self.is_collapsed(&candidate.support) && self.allows(&candidate.model)?)
     }
 
     fn optimize(&self, start: Scored<Parameters>) -> Result<Scored<Parameters>> {

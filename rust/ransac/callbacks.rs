@@ -219,12 +219,12 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
         if self.traits.has_refit { 0.6 } else { 0.8 }
     }
 
-    fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<C::Model>> {
+    fn try_samples(&self, samples: Vec<u32>, bar: &Bar, rng: &mut Rng) -> Result<Batch<C::Model>> {
         let Traits { rows, sample_size, has_residuals, .. } = self.traits;
         let test =
             bar.test.as_ref().filter(|test| has_residuals && 4 * self.first_look(test) <= rows);
         let mut batch = Batch::new(test.is_some());
-        self.callbacks.fit(samples, &mut |fits| {
+        self.callbacks.fit(&samples, &mut |fits| {
             batch
                 .degenerate
                 .extend((0..fits.len()).filter(|&i| fits[i].is_none()).map(|i| batch.trials + i));
@@ -244,8 +244,8 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
         Ok(batch)
     }
 
-    fn is_valid(&self, model: &C::Model) -> Result<bool> {
-        self.callbacks.is_valid(model)
+    fn is_valid(&self, candidate: &Scored<C::Model>) -> Result<bool> {
+        self.callbacks.is_valid(&candidate.model)
     }
 
     fn optimize(&self, mut best: Scored<C::Model>) -> Result<Scored<C::Model>> {
@@ -258,7 +258,7 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
             let Some(model) = self.callbacks.refit(&best.support.inliers.rows(usize::MAX))? else {
                 break;
             };
-            if !self.is_valid(&model)? {
+            if !self.callbacks.is_valid(&model)? {
                 break;
             }
             let Some(refit) =

@@ -28,13 +28,42 @@ pub fn least_meaningful_support(
     }
     let level = FALSE_ALARMS / (REFINEMENT * models as f64);
     let mut survey = Survey::new(problem);
-    let mut required = never_refused;
-    while survey.drawn < (16 * rows).clamp(1 << 14, 1 << 22) && count < required {
-        let share = survey.extend(model)?;
-        let extra = unlikely_count(rows - layout.sample_size, share, level);
-        required = never_refused.min(layout.sample_size + extra);
+    let mut among = |rows: usize, count: usize| -> Result<usize> {
+        let least = |share| {
+            layout.sample_size
+                + unlikely_count(rows.saturating_sub(layout.sample_size), share, level)
+        };
+        let mut required = least(survey.bound());
+        while count < required && survey.drawn < (16 * rows).clamp(1 << 14, 1 << 22) {
+            survey.extend(model)?;
+            required = least(survey.bound());
+        }
+        Ok(required)
+    };
+    let mut required = among(rows, count)?;
+    // Copies of a row, which feature detectors often give, are no further evidence.
+    if required <= count && count <= 256 && !problem.is_partial() {
+        let table = &problem.table;
+        let inliers = distinct(table, problem.scored(model.to_vec()).support.inliers.rows(count));
+        if inliers < required {
+            let copies = count.saturating_sub(inliers);
+            required = among(distinct(table, (0..rows as u32).collect()), inliers)? + copies;
+        }
     }
-    Ok(required)
+    Ok(required.min(never_refused))
+}
+
+fn distinct(table: &Table, rows: Vec<u32>) -> usize {
+    let mix = |hash: u64, value: f64| {
+        (hash.rotate_left(23) ^ value.to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+    };
+    let mut hashes: Vec<_> = rows
+        .into_iter()
+        .map(|row| (0..table.columns).map(|j| table.row(row).at(j)).fold(0, mix))
+        .collect();
+    hashes.sort_unstable();
+    hashes.dedup();
+    hashes.len()
 }
 
 /// Residuals of rows drawn evenly from the data's bounding box.
@@ -68,8 +97,8 @@ impl<'a> Survey<'a> {
         Self { problem, extent, rng: Rng::new(problem.seed), drawn: 0, within: [0; 64] }
     }
 
-    /// Draws more rows, and gives an upper bound on the share that lies within the threshold.
-    fn extend(&mut self, model: &[f64]) -> Result<f64> {
+    /// Draws three times as many rows again.
+    fn extend(&mut self, model: &[f64]) -> Result<()> {
         let Builtin { kernels, threshold, whole, .. } = *self.problem;
         let goal = (4 * self.drawn).max(256);
         let mut table = Table::empty((goal - self.drawn).min(1024), self.extent.len());
@@ -87,6 +116,11 @@ impl<'a> Survey<'a> {
             }
             self.drawn += table.rows;
         }
+        Ok(())
+    }
+
+    /// An upper bound on the share that lies within the threshold.
+    fn bound(&self) -> f64 {
         // Where hits are rare, widen the threshold until there are enough, and scale back by the
         // power of the width that the volume of the band follows.
         let (mut hits, mut doublings) = (self.within[0], 0);
@@ -95,7 +129,7 @@ impl<'a> Survey<'a> {
             hits += self.within[doublings];
         }
         let bound = (hits as f64 + 2.0 * (hits as f64).sqrt() + 2.0) / self.drawn as f64;
-        Ok(bound * 0.5f64.powf((doublings * kernels.layout().codimension) as f64 / 2.0))
+        bound * 0.5f64.powf((doublings * self.problem.kernels.layout().codimension) as f64 / 2.0)
     }
 }
 

@@ -3,11 +3,12 @@
 use super::builtin::Builtin;
 use super::data::Frame;
 use super::gram::{Gram, Terms};
-use super::inliers::set_bits;
 use super::lanes::Lanes;
 use super::problem::Scored;
-use super::table::{Broadcast, Row};
+use super::solutions::Solutions;
+use super::table::{Broadcast, Row, Table};
 use crate::Result;
+use crate::rng::Rng;
 
 /// A model's numbers, in the order that its type documents.
 pub type Parameters = Vec<f64>;
@@ -63,11 +64,11 @@ impl<V: Lanes> Squared<V> {
 }
 
 /// What [`Geometry::review`] finds.
-pub enum Review {
-    Sound,
-    Better(Scored<Parameters>),
-    /// Other models fit the inliers as well, for the reason given.
-    Ambiguous(&'static str),
+#[derive(Default)]
+pub struct Review {
+    pub better: Option<Parameters>,
+    /// Why other models fit the inliers as well, if they do.
+    pub doubt: Option<&'static str>,
 }
 
 pub trait Geometry: Clone + Send + Sync + 'static {
@@ -105,88 +106,29 @@ pub trait Geometry: Clone + Send + Sync + 'static {
     /// The same model for data mapped by `frame`. `self` is in that frame already.
     fn moved(&self, model: &[f64], frame: &Frame) -> Parameters;
 
+    /// Replaces rows of a degenerate sample so that it is sound, for models whose samples seldom
+    /// are. `Some(false)` means that no rows of the table would do.
+    fn mend(&self, _sample: &mut [u32], _table: &Table, _rng: &mut Rng) -> Option<bool> {
+        None
+    }
+
+    /// The share of clean samples that lead to the model, if noise spoils many.
+    fn usable_share(&self) -> f64 {
+        1.0
+    }
+
+    /// A model with the same residuals, which [`Self::admits`] other rows.
+    fn reversed(&self, _model: &[f64]) -> Option<Parameters> {
+        None
+    }
+
     /// A last look at the winner, for models that a part of the data can mislead.
     fn review(&self, _problem: &Builtin, _best: &Scored<Parameters>) -> Result<Review> {
-        Ok(Review::Sound)
+        Ok(Review::default())
     }
 }
 
 /// The `N` parameters from `start`.
 pub fn part<const N: usize>(model: &[f64], start: usize) -> [f64; N] {
     std::array::from_fn(|i| model[start + i])
-}
-
-/// The minimal solutions of a batch of samples.
-#[derive(Default)]
-pub struct Solutions {
-    /// `size` numbers for each solution.
-    pub values: Vec<f64>,
-    pub size: usize,
-    /// The sample of each solution.
-    pub samples: Vec<usize>,
-    pub degenerate: Vec<usize>,
-    /// Whether to drop the solutions that no real scene would give.
-    pub strict: bool,
-    /// The sample in the first lane, and the lanes that hold a sample.
-    pub(super) lanes: (usize, u16),
-    /// The same for each solution that is still in lanes, and its numbers.
-    staged: Vec<(usize, u16)>,
-    staging: Vec<[f64; 8]>,
-}
-
-impl Solutions {
-    pub fn new(samples: usize, strict: bool) -> Self {
-        Self {
-            values: Vec::with_capacity(12 * samples),
-            samples: Vec::with_capacity(samples),
-            strict,
-            staged: Vec::with_capacity(32),
-            staging: Vec::with_capacity(samples.min(64) * 4),
-            ..Self::default()
-        }
-    }
-
-    /// Adds the solution made of `parts`, in the lanes where it `exists`.
-    ///
-    /// It only stores them. A branch on the lanes would have to wait for the solver's result, and
-    /// keep the processor from starting on the next samples.
-    #[inline(always)]
-    pub fn push<V: Lanes<Scalar = f64>>(&mut self, parts: &[&[V]], exists: V::Mask) {
-        self.size = parts.iter().map(|part| part.len()).sum();
-        self.staged.push((self.lanes.0, V::bits(exists) & self.lanes.1));
-        for part in parts {
-            self.staging.extend(part.iter().map(
-                #[inline(always)]
-                |value| {
-                    let mut lanes = [0.0; 8];
-                    value.store(&mut lanes);
-                    lanes
-                },
-            ));
-        }
-    }
-
-    /// `exists`, and also `plausible` if the search is strict.
-    #[inline(always)]
-    pub fn wanted<V: Lanes>(&self, exists: V::Mask, plausible: V::Mask) -> V::Mask {
-        if self.strict { exists & plausible } else { exists }
-    }
-
-    /// Takes the solutions that exist out of their lanes.
-    pub(super) fn collect(&mut self) {
-        for (&(first, lanes), columns) in
-            self.staged.iter().zip(self.staging.chunks_exact(self.size.max(1)))
-        {
-            for lane in set_bits(lanes) {
-                self.values.extend(columns.iter().map(|column| column[lane % 8]));
-                self.samples.push(first + lane);
-            }
-        }
-        self.staged.clear();
-        self.staging.clear();
-    }
-
-    pub fn get(&self, index: usize) -> &[f64] {
-        &self.values[index * self.size..][..self.size]
-    }
 }

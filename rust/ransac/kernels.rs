@@ -3,13 +3,14 @@
 
 use super::builtin::Builtin;
 use super::data::Frame;
-use super::geometry::{Geometry, Layout, Parameters, Review, Solutions};
+use super::geometry::{Geometry, Layout, Parameters, Review};
 use super::gram::{Accumulator, Gram, Terms};
 use super::inliers::{Inliers, set_bits};
-use super::lanes::{Doubles, Lanes, Singles, array};
+use super::lanes::{Doubles, Lanes, Singles};
 use super::problem::{Bar, Scored, Support};
 use super::refine::{Cost, Loss};
 use super::rejection::Background;
+use super::solutions::Solutions;
 use super::table::{BLOCK, Broadcast, Cell, Cells, Row, Table};
 use crate::rng::Rng;
 use crate::simd::Simd;
@@ -37,6 +38,9 @@ pub trait Kernels: Send + Sync {
 
     fn complete(&self, solution: &[f64], sample: &[Row<f64>]) -> Option<Parameters>;
     fn improve(&self, model: &[f64], gram: &Gram, fraction: f64) -> Option<Parameters>;
+    fn mend(&self, sample: &mut [u32], table: &Table, rng: &mut Rng) -> Option<bool>;
+    fn usable_share(&self) -> f64;
+    fn reversed(&self, model: &[f64]) -> Option<Parameters>;
     fn in_frame(&self, frame: &Frame) -> Box<dyn Kernels>;
     fn moved(&self, model: &[f64], frame: &Frame) -> Parameters;
     fn review(&self, problem: &Builtin, best: &Scored<Parameters>) -> Result<Review>;
@@ -93,6 +97,18 @@ impl<G: Geometry> Kernels for G {
 
     fn improve(&self, model: &[f64], gram: &Gram, fraction: f64) -> Option<Parameters> {
         Geometry::improve(self, model, gram, fraction).filter(|model| is_finite(model))
+    }
+
+    fn mend(&self, sample: &mut [u32], table: &Table, rng: &mut Rng) -> Option<bool> {
+        Geometry::mend(self, sample, table, rng)
+    }
+
+    fn usable_share(&self) -> f64 {
+        Geometry::usable_share(self)
+    }
+
+    fn reversed(&self, model: &[f64]) -> Option<Parameters> {
+        Geometry::reversed(self, model)
     }
 
     fn in_frame(&self, frame: &Frame) -> Box<dyn Kernels> {
@@ -168,28 +184,29 @@ fn solve<S: Simd, G: Geometry>(
     let (size, columns, lanes) =
         (geometry.layout().sample_size, columns(geometry), Doubles::<S>::LEN);
     let count = samples.len() / size;
-    let (values, mut gathered) = (table.cells.as_flattened(), Cells::filled(0.0, size * columns));
-    let block = &mut gathered[..size * columns];
-    for first in (0..count).step_by(lanes) {
-        for (place, cells) in block.chunks_exact_mut(columns).enumerate() {
-            // Spare lanes repeat the last sample.
-            let rows = array![lane in 0..8 => {
-                let row = samples[(first + lane % lanes).min(count - 1) * size + place] as usize;
-                &values[row / BLOCK * columns * BLOCK + row % BLOCK..][..(columns - 1) * BLOCK + 1]
-            }];
-            for (j, cell) in cells.iter_mut().enumerate() {
-                let column = array![lane in 0..8 => rows[lane][j * BLOCK]];
-                Doubles::load(simd, &column).store(cell);
+    let (cells, mut gathered) = (&*table.cells, Cells::filled(0.0, 4 * size * columns));
+    for (start, samples) in (0..).step_by(4 * BLOCK).zip(samples.chunks(4 * BLOCK * size)) {
+        for (block, samples) in
+            gathered.chunks_exact_mut(size * columns).zip(samples.chunks(size * BLOCK))
+        {
+            for (lane, sample) in (0..BLOCK).zip(samples.chunks_exact(size)) {
+                for (&row, to) in sample.iter().zip(block.chunks_exact_mut(columns)) {
+                    let from = &cells[row as usize / BLOCK * columns..][..columns];
+                    for j in 0..columns {
+                        to[j][lane] = from[j][row as usize % BLOCK];
+                    }
+                }
             }
         }
-        let occupied = (1 << (count - first).min(lanes)) - 1;
-        solutions.lanes = (first, occupied);
-        let sample = Row::<Doubles<S>> { token: simd, block, lane: 0 };
-        let sound = Doubles::<S>::bits(geometry.solve(sample, solutions));
-        solutions.degenerate.extend(set_bits(occupied & !sound).map(|lane| first + lane));
-        if (first + lanes).is_multiple_of(64) || first + lanes >= count {
-            solutions.collect();
+        for first in (start..count.min(start + 4 * BLOCK)).step_by(lanes) {
+            let block = &gathered[(first - start) / BLOCK * size * columns..][..size * columns];
+            let occupied = (1 << (count - first).min(lanes)) - 1;
+            solutions.lanes = (first, occupied);
+            let sample = Row::<Doubles<S>> { token: simd, block, lane: first % BLOCK };
+            let sound = Doubles::<S>::bits(geometry.solve(sample, solutions));
+            solutions.degenerate.extend(set_bits(occupied & !sound).map(|lane| first + lane));
         }
+        solutions.collect();
     }
 }
 
@@ -306,29 +323,24 @@ fn accumulate<S: Simd, G: Geometry>(
 }
 
 impl Table {
+    /// The model with its support, or its reverse if that has more.
+    pub fn scored(
+        &self,
+        kernels: &dyn Kernels,
+        model: Parameters,
+        reach: f64,
+    ) -> Scored<Parameters> {
+        let scored =
+            |model: Parameters| Scored { support: kernels.support(&model, self, reach), model };
+        let (reverse, own) = (kernels.reversed(&model).map(scored), scored(model));
+        reverse.filter(|reverse| reverse.support.score > own.support.score).unwrap_or(own)
+    }
+
     /// The squared residual of each row.
     pub fn squares(&self, kernels: &dyn Kernels, model: &[f64]) -> Vec<f64> {
         let mut squares = vec![0.0; self.rows.next_multiple_of(BLOCK)];
         kernels.squares(model, self, squares.as_chunks_mut().0);
         squares.truncate(self.rows);
         squares
-    }
-}
-
-impl Solutions {
-    /// The whole model for solution number `index` of these samples.
-    pub fn completed(
-        &self,
-        index: usize,
-        kernels: &dyn Kernels,
-        table: &Table,
-        samples: &[u32],
-    ) -> Option<Parameters> {
-        let size = kernels.layout().sample_size;
-        let sample: Vec<_> = samples[self.samples[index] * size..][..size]
-            .iter()
-            .map(|&row| table.row(row))
-            .collect();
-        kernels.complete(self.get(index), &sample)
     }
 }

@@ -1,11 +1,12 @@
 //! The plain least-squares fit of a built-in model.
 
-use super::data::Data;
-use super::geometry::{Parameters, Solutions};
+use super::data::{Data, median};
+use super::geometry::Parameters;
 use super::gram::Accumulator;
 use super::kernels::Kernels;
 use super::refine::{Descent, Loss};
 use super::sampling::{Sampler, shuffled};
+use super::solutions::Solutions;
 use super::table::Table;
 use super::whole::Whole;
 use crate::rng::Rng;
@@ -52,7 +53,8 @@ pub fn least_squares(
         }
         let fit =
             descent.run(starts.swap_remove(0), |model| whole.measure(model, Loss::SQUARES))?;
-        return Ok(Some(whole.export(&fit)));
+        let noise = median(table.squares(kernels, &fit)).unwrap_or(0.0).sqrt();
+        return Ok(Some(whole.export(&table.scored(kernels, fit, 3.0 * noise + 1e-12).model)));
     }
     Ok(None)
 }
@@ -69,13 +71,9 @@ fn minimal_fits(
     let mut fits = Vec::new();
     for _ in 0..(2e6 / layout.cost).clamp(8.0, 10_000.0) as usize {
         runtime.check()?;
-        let (samples, mut solutions) = (sampler.draw(0..8, rng), Solutions::new(8, false));
-        kernels.solve(table, &samples, &mut solutions);
-        fits.extend(
-            (0..solutions.samples.len())
-                .filter_map(|index| solutions.completed(index, kernels, table, &samples)),
-        );
-        if fits.len() >= wanted {
+        let solutions = Solutions::of(sampler.draw(0..8, rng), kernels, table, false, rng);
+        fits.extend(solutions.models(kernels, table));
+        if fits.len() >= wanted || solutions.hopeless {
             break;
         }
     }

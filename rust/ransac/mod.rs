@@ -23,6 +23,7 @@ mod rejection;
 mod roots;
 mod sampling;
 mod search;
+mod solutions;
 mod stopping;
 mod table;
 mod whole;

@@ -6,8 +6,11 @@ use super::builtin::Builtin;
 use super::geometry::{Parameters, Review};
 use super::problem::{Scored, Support};
 use super::refine::{Descent, Loss};
+use super::sampling::Sampler;
+use super::solutions::Solutions;
 use super::table::Table;
 use crate::Result;
+use crate::rng::Rng;
 
 /// The half-widths, in thresholds, of the bands of rows that local optimisation refits.
 const BAND: f64 = 3.0;
@@ -39,33 +42,96 @@ impl Builtin<'_> {
 
     /// The winner after its review and its refinement on all rows, and any doubt about it.
     pub fn finish(&self, best: &Scored<Parameters>) -> Result<(Parameters, Option<&'static str>)> {
-        let (model, caveat) = match self.kernels.review(self, best)? {
-            Review::Sound => (best.model.clone(), None),
-            Review::Better(better) => (better.model, None),
-            Review::Ambiguous(reason) => (best.model.clone(), Some(reason)),
+        let loss = self.loss_for(&best.model);
+        let refined = self.refine(&best.model, loss)?;
+        let Review { better, doubt } = self.kernels.review(self, &refined)?;
+        let (loss, model) = match better {
+            Some(better) => {
+                (self.loss_for(&better), self.refine(&better, self.loss_for(&better))?.model)
+            }
+            None => (loss, refined.model),
         };
-        let squares = self.table.squares(self.kernels, &model);
-        let loss = Loss::suited_to(
-            &squares,
-            self.threshold,
-            self.kernels.layout().codimension,
-            self.whole.data.rows,
-        );
-        let near = self.table.filter(&self.band(&model, 2.0).inliers, usize::MAX);
-        let descent = Descent {
-            kernels: self.kernels,
-            loss,
-            steps: 25,
-            tolerance: 1e-4,
-            is_valid: &|model| self.allows(model),
-        };
-        let model = self.descend(&descent, model, &near)?;
         if !self.is_partial() {
-            return Ok((model, caveat));
+            return Ok((model, doubt));
         }
         // The part has brought the model close, and each pass over all rows is costly.
-        let last = Descent { tolerance: 2e-3, ..descent };
-        Ok((last.run(model, |model| self.whole.measure(model, loss))?, caveat))
+        let is_valid = &|model: &[f64]| self.allows(model);
+        let last = Descent { kernels: self.kernels, loss, steps: 25, tolerance: 2e-3, is_valid };
+        Ok((last.run(model, |model| self.whole.measure(model, loss))?, doubt))
+    }
+
+    /// The best other minimum that the same inliers have, where `differ` tells minima apart. A flat
+    /// scene gives a pose such a twin. It brings no new inliers, so the search passes over it, but
+    /// minimal solvers return it beside the true model.
+    pub fn twin(
+        &self,
+        best: &Scored<Parameters>,
+        differ: impl Fn(&[f64], &[f64]) -> bool,
+    ) -> Result<Option<Scored<Parameters>>> {
+        let (inliers, size) =
+            (self.table.filter(&best.support.inliers, 64), self.kernels.layout().sample_size);
+        if inliers.rows <= size {
+            return Ok(None);
+        }
+        let rng = &mut Rng::new(self.seed);
+        let solutions = Solutions::of(
+            Sampler::uniform(inliers.rows, size).draw(0..16, rng),
+            self.kernels,
+            &inliers,
+            false,
+            rng,
+        );
+        let others = solutions
+            .models(self.kernels, &inliers)
+            .into_iter()
+            .filter(|model| differ(model, &best.model));
+        let mut starts: Vec<_> = others
+            .map(|model| {
+                (self.kernels.support(&model, &inliers, BAND * self.threshold).score, model)
+            })
+            .collect();
+        starts.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (mut twin, mut tried) = (None::<Scored<_>>, Vec::<Parameters>::new());
+        for (score, start) in starts {
+            if tried.len() == 3 || score < 0.5 * inliers.rows as f64 {
+                break;
+            }
+            if tried.iter().all(|other| differ(other, &start)) && self.allows(&start)? {
+                let rough = self.optimize_locally(self.valid_scored(start.clone())?)?;
+                tried.push(start);
+                if differ(&rough.model, &best.model) {
+                    let other = self.refine(&rough.model, self.loss_for(&best.model))?;
+                    let leads =
+                        twin.as_ref().is_none_or(|twin| other.support.score > twin.support.score);
+                    twin =
+                        if leads && differ(&other.model, &best.model) { Some(other) } else { twin };
+                }
+            }
+        }
+        Ok(twin)
+    }
+
+    fn loss_for(&self, model: &[f64]) -> Loss {
+        let (squares, codimension) =
+            (self.table.squares(self.kernels, model), self.kernels.layout().codimension);
+        Loss::suited_to(&squares, self.threshold, codimension, self.whole.data.rows)
+    }
+
+    /// Descends to the minimum of the loss on the table.
+    fn refine(&self, model: &[f64], loss: Loss) -> Result<Scored<Parameters>> {
+        let near = self.table.filter(&self.band(model, 2.0).inliers, usize::MAX);
+        let is_valid = &|model: &[f64]| self.allows(model);
+        let descent = Descent { kernels: self.kernels, loss, steps: 25, tolerance: 1e-4, is_valid };
+        self.valid_scored(self.descend(&descent, model.to_vec(), &near)?)
+    }
+
+    /// [`Self::scored`] of a valid model, whose reverse may not be.
+    fn valid_scored(&self, model: Parameters) -> Result<Scored<Parameters>> {
+        let scored = self.scored(model.clone());
+        if scored.model == model || self.allows(&scored.model)? {
+            return Ok(scored);
+        }
+        Ok(Scored { support: self.band(&model, 1.0), model })
     }
 
     /// The rows that vote for the model within `width` thresholds.
@@ -98,9 +164,9 @@ impl Builtin<'_> {
         let mut known = self.kernels.layout().sample_size;
         for _ in 0..12 {
             let Some((refit, rows)) = self.refit(&model, BAND, known + known / 50)? else { break };
-            let scored = self.scored(refit);
+            let scored = self.valid_scored(refit)?;
             known = rows;
-            if scored.support.score <= best.support.score {
+            if scored.support.score <= best.support.score || self.is_collapsed(&scored.support) {
                 break;
             }
             model.clone_from(&scored.model);

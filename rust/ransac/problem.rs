@@ -60,6 +60,8 @@ pub struct Batch<M> {
     pub contenders: Vec<Scored<M>>,
     /// The places of the degenerate samples.
     pub degenerate: Vec<usize>,
+    /// Whether it is certain that all samples are.
+    pub hopeless: bool,
     pub models: usize,
     pub screened: bool,
     pub background: Background,
@@ -68,7 +70,7 @@ pub struct Batch<M> {
 impl<M> Batch<M> {
     pub fn new(screened: bool) -> Self {
         let (contenders, degenerate, background) = Default::default();
-        Self { trials: 0, contenders, degenerate, models: 0, screened, background }
+        Self { trials: 0, contenders, degenerate, hopeless: false, models: 0, screened, background }
     }
 }
 
@@ -92,10 +94,20 @@ pub trait Problem: Sync {
         0.5
     }
 
-    /// Fits the samples, whose rows lie one after another, and measures the models.
-    fn try_samples(&self, samples: &[u32], bar: &Bar, rng: &mut Rng) -> Result<Batch<Self::Model>>;
+    /// The share of clean samples that lead to the model.
+    fn usable_share(&self) -> f64 {
+        1.0
+    }
 
-    fn is_valid(&self, model: &Self::Model) -> Result<bool>;
+    /// Fits the samples, whose rows lie one after another, and measures the models.
+    fn try_samples(
+        &self,
+        samples: Vec<u32>,
+        bar: &Bar,
+        rng: &mut Rng,
+    ) -> Result<Batch<Self::Model>>;
+
+    fn is_valid(&self, candidate: &Scored<Self::Model>) -> Result<bool>;
 
     /// Local optimisation: a valid model that is at least as good.
     fn optimize(&self, start: Scored<Self::Model>) -> Result<Scored<Self::Model>>;

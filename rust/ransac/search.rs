@@ -67,12 +67,13 @@ impl<'a, P: Problem> Search<'a, P> {
         while let Some(best) = self.best.as_ref().filter(|_| self.improved) {
             let attempt = finish(best)?;
             let all = self.ledgers.len() - 1;
-            self.ledgers[all].chance =
-                clean_chance(attempt.count as f64, attempt.inliers.len(), self.sample_size);
+            self.ledgers[all].chance = self.chance(attempt.count, attempt.inliers.len());
             (self.outcome.best, self.improved) = (Some(attempt), false);
             self.run()?;
         }
-        let confidence = self.ledgers.iter().map(Ledger::confidence).fold(0.0, f64::max);
+        let (all, rungs) = self.ledgers.split_last().expect("the last rung is all rows");
+        let on_rungs = rungs.iter().map(Ledger::confidence).fold(0.0, f64::max);
+        let confidence = all.confidence().max(on_rungs.min(self.safeguard().confidence()));
         Ok(Outcome { confidence, ..self.outcome })
     }
 
@@ -90,12 +91,31 @@ impl<'a, P: Problem> Search<'a, P> {
     }
 
     fn remaining(&self) -> usize {
-        let on_rung = |(rung, ledger): (usize, &Ledger)| {
+        let all = self.ledgers.len() - 1;
+        let needs = |ledger: &Ledger, rung| {
             ledger.remaining(self.options.confidence, self.screening)
                 * self.sampler.period(rung) as f64
         };
-        let needed = self.ledgers.iter().enumerate().map(on_rung).fold(f64::INFINITY, f64::min);
-        (needed as usize).min(self.options.max_trials - self.outcome.trials)
+        let on_rungs = (0..all).map(|rung| needs(&self.ledgers[rung], rung)).reduce(f64::min);
+        let early =
+            on_rungs.map_or(f64::INFINITY, |trials| trials.max(needs(&self.safeguard(), all)));
+        (needs(&self.ledgers[all], all).min(early) as usize)
+            .min(self.options.max_trials - self.outcome.trials)
+    }
+
+    /// A ranking may favour a minor structure. Before the best rows end the search, the trials on
+    /// all rows must have ruled out one that is four times as large.
+    fn safeguard(&self) -> Ledger {
+        let count = self.best.as_ref().map_or(0, |best| best.support.count);
+        Ledger {
+            chance: self.chance((4 * count).min(self.rows()), self.rows()),
+            ..self.ledgers[self.ledgers.len() - 1]
+        }
+    }
+
+    /// The chance that a sample leads to a structure with these inliers.
+    fn chance(&self, inliers: usize, rows: usize) -> f64 {
+        self.problem.usable_share() * clean_chance(inliers as f64, rows, self.sample_size)
     }
 
     /// Rounds grow, so that threads get long shifts while the bar is never far out of date.
@@ -122,7 +142,7 @@ impl<'a, P: Problem> Search<'a, P> {
         let (problem, sampler, seed) = (self.problem, &self.sampler, self.options.seed);
         let results = self.runtime.map(&batches, cost.unwrap_or(0.0) * most as f64, |trials| {
             let mut rng = Rng::stream(seed, trials.start as u64);
-            problem.try_samples(&sampler.draw(trials.clone(), &mut rng), &bar, &mut rng)
+            problem.try_samples(sampler.draw(trials.clone(), &mut rng), &bar, &mut rng)
         })?;
 
         let mut contenders = Vec::new();
@@ -132,6 +152,9 @@ impl<'a, P: Problem> Search<'a, P> {
             // A guess may be too high, and then its test has no bound on false rejections.
             if guess.is_none() || !batch.screened {
                 self.credit(trials, &batch);
+            }
+            if batch.hopeless {
+                self.options.max_trials = first + size;
             }
             self.screening = batch.screened;
             self.outcome.degenerate += batch.degenerate.len();
@@ -197,12 +220,13 @@ impl<'a, P: Problem> Search<'a, P> {
         let (best_score, best_count) =
             self.best.as_ref().map_or((-1.0, 0), |best| (best.support.score, best.support.count));
         let fresh = (count - inliers.shared(&self.explored)) as f64;
-        let is_record =
-            score > self.raw_record && (score > best_score || fresh >= 2.0 + 0.02 * count as f64);
+        // Optimising again what has been optimised before would only lead to the same model.
+        let is_strong = score > self.raw_record || score > 0.8 * best_score;
+        let is_record = score > best_score || (is_strong && fresh >= 1.0 + 0.005 * count as f64);
         let is_rival = count as f64 >= self.problem.promising() * best_count as f64
             && count >= self.convincing()
             && fresh >= 0.25 * count as f64;
-        if !(is_record || is_rival) || !self.problem.is_valid(&raw.model)? {
+        if !(is_record || is_rival) || !self.problem.is_valid(&raw)? {
             return Ok(());
         }
         self.runtime.check()?;
@@ -220,11 +244,11 @@ impl<'a, P: Problem> Search<'a, P> {
         let count = best.support.count;
         // The best rows may end the search only if they hold the bulk of a structure of some size.
         let enough = count.div_ceil(2).max(2 * self.sample_size + 8);
-        for (rung, ledger) in self.ledgers.iter_mut().enumerate() {
+        for rung in 0..=all {
             let inliers =
                 if rung == all { count } else { self.sampler.count(rung, &best.support.inliers) };
-            let chance = clean_chance(inliers as f64, self.sampler.rungs[rung], self.sample_size);
-            ledger.chance = if rung == all || inliers >= enough { chance } else { 0.0 };
+            let chance = self.chance(inliers, self.sampler.rungs[rung]);
+            self.ledgers[rung].chance = if rung == all || inliers >= enough { chance } else { 0.0 };
         }
         (self.best, self.improved) = (Some(best), true);
     }
@@ -247,7 +271,7 @@ mod tests {
             Pace { batch: (1, 1), cost: None }
         }
 
-        fn try_samples(&self, sample: &[u32], _: &Bar, _: &mut Rng) -> Result<Batch<bool>> {
+        fn try_samples(&self, sample: Vec<u32>, _: &Bar, _: &mut Rng) -> Result<Batch<bool>> {
             let mut batch = Batch { trials: 1, ..Batch::new(false) };
             if sample[0] >= self.degenerate_from {
                 batch.degenerate.push(0);
@@ -263,7 +287,7 @@ mod tests {
             Ok(batch)
         }
 
-        fn is_valid(&self, _: &bool) -> Result<bool> {
+        fn is_valid(&self, _: &Scored<bool>) -> Result<bool> {
             Ok(true)
         }
 

@@ -82,3 +82,16 @@ def test_real_facades_are_told_apart(data):
             )
         shares.append(mislabelled(found.labels, pair["label"].astype(int) - 1))
     assert np.mean(shares) < 0.1
+
+
+def test_small_exact_structures_are_kept():
+    x = np.arange(6)
+    points = np.r_[np.c_[x, 0 * x], np.c_[x, 10 + x], np.c_[x, 30 - x]]
+    assert len(iurs.ransac_multi(points, models.Line(), 0.01, random_state=0).models) == 3
+
+
+def test_a_cap_that_may_hide_a_structure_warns():
+    with pytest.warns(iurs.ConvergenceWarning, match="max_trials=3"):
+        points = scene("Line2", ratio=0.1).data
+        found = iurs.ransac_multi(points, models.Line(), 2, max_trials=3, random_state=0)
+    assert not found.converged

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
 
 import iurs
 from iurs import models
@@ -39,7 +40,9 @@ def test_one_sample_of_exact_data_gives_the_model(name, simd_level):
     for seed in range(60):
         model, data, _ = scene(name, 40, ratio=1, noise=0, seed=seed)
         try:
-            result = iurs.ransac(data, model, 1e-4, max_trials=1, confidence=0.5, random_state=seed)
+            result = iurs.ransac(
+                data, model, 1e-4, max_trials=1, confidence=0.05, random_state=seed
+            )
             misses += model.residuals(data, result.parameters).max() > 1e-6
         except iurs.NoModelError:
             misses += 1
@@ -209,7 +212,7 @@ def test_views_without_parallax_warn(model):
 
 
 @pytest.mark.parametrize("flat", [False, True])
-@pytest.mark.parametrize("shift", [(1, 0, 0), (0, -1, 0), (0.6, 0, 0.8), (-0.6, 0.8, 0)])
+@pytest.mark.parametrize("shift", [(1, 0, 0), (0, -1, 0), (0.96, 0, 0.28), (-0.6, 0.8, 0)])
 def test_the_relative_pose_puts_the_scene_in_front(shift, flat):
     world = np.random.default_rng(0).uniform([-4, -4, 4], [4, 4, 9], (200, 3))
     world[:, 2] = 4 if flat else world[:, 2]
@@ -224,3 +227,60 @@ def test_a_point_behind_the_camera_is_no_inlier():
     pose = models.CameraPose(np.eye(3), np.zeros(3))
     data = [[1, 1, 2], [-1, -1, -2]], [[0.5, 0.5], [0.5, 0.5]]
     assert models.AbsolutePose(np.eye(3)).residuals(data, pose) == pytest.approx([0, np.inf])
+
+
+def test_a_flat_scene_that_two_poses_explain_warns():
+    world = np.random.default_rng(0).uniform([-2, -2, 4], [2, 2, 4], (200, 3))
+    with pytest.warns(iurs.DataWarning, match="two poses"):
+        iurs.ransac(views(world, (0.6, 0, 0.8)), models.Essential(scenes.K), 1, random_state=0)
+
+
+def test_a_small_baseline_keeps_its_sign():
+    for seed in range(30):
+        world = np.random.default_rng(seed).uniform([-2, -1.5, 4], [2, 1.5, 9], (200, 3))
+        model, data = models.Essential(scenes.K), views(world, (0.1, 0, 0), seed)
+        assert iurs.ransac(data, model, 1, random_state=seed).parameters.translation[0] > 0.9
+        assert model.fit(data).translation[0] > 0.9
+
+
+def test_a_distant_flat_target_gets_the_better_of_its_two_poses():
+    model = models.AbsolutePose(scenes.K)
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        world = rng.uniform([-1, -1, 0], [1, 1, 0], (60, 3))
+        tilted = Rotation.from_rotvec(rng.normal(0, 0.35, 3)).apply(world)
+        data = world, views(tilted + np.array([0, 0, 20]), seed=seed)[0]
+        fits = iurs.ransac(data, model, 2, random_state=seed).parameters, model.fit(data)
+        found, least = (np.sum(model.residuals(data, fit) ** 2) for fit in fits)
+        assert found < 1.02 * least
+
+
+def test_regression_on_categories():
+    levels = np.eye(30)[np.arange(2000) % 30]
+    y = levels @ np.arange(30) + np.where(np.arange(2000) < 100, 50, 0)
+    fit = iurs.ransac((levels[:, 1:], y), models.Linear(), 0.1, random_state=0).parameters
+    np.testing.assert_allclose(fit.coef, np.arange(1, 30))
+    np.testing.assert_allclose(models.Linear().fit((levels[100:, 1:], y[100:])).coef, fit.coef)
+    with pytest.raises(iurs.NoModelError, match="a column of X is constant or follows from others"):
+        iurs.ransac((levels, y), models.Linear(), 0.1)
+
+
+def test_a_rare_category_is_not_fitted_to_one_of_its_outliers():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = np.c_[rng.normal(size=200), np.arange(200) < 8]
+        y = rng.normal(x @ [1, 5], 0.1)
+        y[::4] += rng.uniform(10, 50, 50)
+        fit = iurs.ransac((x, y), models.Linear(), 0.3, random_state=seed).parameters
+        assert fit.coef == pytest.approx([1, 5], abs=0.2)
+
+
+def test_a_long_pipe_with_noisy_normals():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        turn = rng.uniform(0, np.pi, 500)
+        normals = np.c_[np.cos(turn), np.sin(turn), 0 * turn]
+        points = rng.normal(normals + np.outer(rng.uniform(0, 40, 500), [0, 0, 1]), 0.01)
+        data = points, rng.normal(normals, 0.1)
+        fit = iurs.ransac(data, models.Cylinder(), 0.03, random_state=seed).parameters
+        assert fit.radius == pytest.approx(1, abs=0.01)

@@ -34,6 +34,8 @@ class Custom:
     1.5
     """
 
+    _degeneracy = "fit returned None, or NaN, for every sample; check the data and fit"
+
     def __init__(
         self,
         sample_size: int,

@@ -141,6 +141,9 @@ class Fundamental(_Matrix):
     """
 
     _name, _sides = "Fundamental", ("x1", "x2")
+    _degeneracy = (
+        "the points repeat, or one homography maps them, as in a flat scene; fit Homography"
+    )
 
 
 class Essential(Model[RelativePose]):

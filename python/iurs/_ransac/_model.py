@@ -36,6 +36,11 @@ class Model(Generic[P]):
     _widths: ClassVar[tuple[tuple[int, ...], ...]]
     """The column counts that those arrays may have together."""
 
+    _degeneracy: ClassVar[str] = (
+        "the points repeat or are aligned; give points that are spread out, or fit a simpler model"
+    )
+    """The usual reason why no sample fixes the model, and the remedy."""
+
     def fit(self, data: Data) -> P:
         """The parameters with the least sum of squared residuals over all rows.
 
@@ -106,15 +111,13 @@ class Model(Generic[P]):
         return first, second
 
 
-def unfixable(model: object, rows: int, sample_size: int) -> str:
+def unfixable(model: Any, rows: int, sample_size: int) -> str:
     """Why no sample gave a model."""
     name = type(model).__name__
     if rows < sample_size:
-        return f"{name} needs {sample_size} points, but data has {rows}; give more rows"
-    return (
-        f"data is degenerate: its points repeat or are aligned, so no {sample_size} of them fix "
-        f"a {name} model; give points that are spread out, or fit a simpler model"
-    )
+        remedy = "give more rows" + ("" if isinstance(model, Model) else ", or arrays in a tuple")
+        return f"{name} needs {sample_size} points, but data has {rows}; {remedy}"
+    return f"data is degenerate, as no {sample_size} rows fix the {name} model: {model._degeneracy}"
 
 
 def numbers(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:

@@ -13,8 +13,8 @@ from .._errors import ConvergenceWarning, warn
 from .._progress import progress
 from ._custom import Custom
 from ._model import Data, Model
-from ._results import RansacResult, Structures
-from ._search import Settings, or_none, ranks, search, settings
+from ._results import NoModelError, RansacResult, Structures
+from ._search import Settings, or_none, ranks, ransac_trials, search, settings
 from ._session import Session, as_rows, count_rows, take
 
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ FRINGE = 2.0
 
 
 LOCAL_FITS = 32
+"""The most local models that compete with those found."""
 SURVEY_ROWS = 600
+"""The rows on which they compete."""
 
 
 def ransac_multi(
@@ -54,8 +56,7 @@ def ransac_multi(
     take the place of a model that runs across two structures. In the end each row goes to its
     nearest model within the threshold, and the models are refitted.
 
-    A structure has at least ``min_inliers`` rows, by default four samples. The other options are
-    those of `ransac`.
+    The other options are those of `ransac`.
 
     >>> x = np.arange(50)
     >>> points = np.r_[np.c_[x, 2 * x], np.c_[x, 200 - x][:30]]
@@ -73,7 +74,10 @@ def ransac_multi(
     found: list[RansacResult[P]] = []
     left = np.arange(scene.rows)
     with progress(verbose, "structures", "rows left") as report:
-        while len(found) < limit and (result := scene.next_structure(left, len(found))):
+        while len(found) < limit:
+            result, accepted = scene.strongest(left, len(found))
+            if result is None or not accepted:
+                break
             found.append(result)
             residuals = scene.residuals(result.parameters, take(scene.data, left))
             left = left[~(residuals <= FRINGE * plan.threshold)]
@@ -83,7 +87,14 @@ def ransac_multi(
     if isinstance(model, Model) and models:
         models = scene.reconsider(models, limit)
     models, labels = scene.settle(models)
-    converged = all(result.converged for result in found)
+    converged = all(structure.converged for structure in found)
+    if result and not accepted and not result.converged:
+        # On noise the last search may well end at the cap. That matters if it could have missed a
+        # structure like the others.
+        share = min([0.5 * structure.n_inliers / len(left) for structure in found], default=0)
+        converged &= (
+            ransac_trials(min(share, 1), scene.sample_size, plan.confidence) <= plan.max_trials
+        )
     if not converged:
         warn(
             f"RANSAC reached max_trials={plan.max_trials}, so a structure may be missed or poorly "
@@ -119,12 +130,15 @@ class _Scene(Generic[P]):
         self.model, self.plan, self.quality = model, plan, quality
         self.is_valid, self.n_jobs = is_valid, n_jobs
         # Any few rows left over fit some model, so the usual exceptions for small data do not hold.
-        least = max(min(4 * self.sample_size, self.rows // 2), self.sample_size + 1)
-        self.least = least if plan.min_inliers is None else plan.min_inliers
+        self.least = 2 * self.sample_size + 1 if plan.min_inliers is None else plan.min_inliers
 
-    def next_structure(self, rows: NDArray[np.intp], index: int) -> RansacResult[P] | None:
-        result = self._search(rows, self.plan._replace(seed=self.plan.seed ^ index))
-        return result if result and result.n_inliers >= self.least else None
+    def strongest(self, rows: NDArray[np.intp], index: int) -> tuple[RansacResult[P] | None, bool]:
+        """The best model of these rows, and whether it is a structure."""
+        try:
+            result = self._search(rows, self.plan._replace(seed=self.plan.seed ^ index))
+        except NoModelError as error:
+            return error.best, False
+        return result, result.n_inliers >= self.least
 
     def residuals(self, parameters: P, data: Any) -> Floats:
         if not isinstance(self.model, Custom):
@@ -173,14 +187,15 @@ class _Scene(Generic[P]):
                 models = [*models, local if grown is None else grown]
                 residuals.append(self.residuals(models[-1], data))
                 tries += residuals[-1] <= self.plan.threshold
-        costs = np.minimum(np.array(residuals) / self.plan.threshold, 1) ** 2
-        return [models[k] for k in _worthwhile(costs, weights, 0.75 * self.least, limit)]
+        distances = np.array(residuals) / self.plan.threshold
+        price = min(3 * self.sample_size - 1, 0.75 * (self.plan.min_inliers or math.inf))
+        return [models[k] for k in _worthwhile(distances, weights, price, limit)]
 
     def _refit(self, rows: NDArray[np.intp]) -> P | None:
         """The model of rows that are nearly all inliers."""
         least = min(self.least, 2 * self.sample_size)
         plan = self.plan._replace(min_inliers=least, inlier_ratio=None, max_trials=100)
-        result = self._search(rows, plan)
+        result = or_none(self._search, rows, plan)
         return result.parameters if result else None
 
     def _label(self, models: list[P]) -> NDArray[np.intp]:
@@ -192,36 +207,27 @@ class _Scene(Generic[P]):
             np.fmin(nearest, residuals, out=nearest)
         return labels
 
-    def _search(self, rows: NDArray[np.intp], plan: Settings) -> RansacResult[P] | None:
-        quality = None if self.quality is None else self.quality[rows]
-        arguments = (
-            take(self.data, rows),
-            self.model,
-            plan,
-            quality,
-            self.is_valid,
-            self.n_jobs,
-            None,
-        )
-        found = or_none(search, *arguments)
-        return found[0] if found else None
+    def _search(self, rows: NDArray[np.intp], plan: Settings) -> RansacResult[P]:
+        data, quality = take(self.data, rows), None if self.quality is None else self.quality[rows]
+        return search(data, self.model, plan, quality, self.is_valid, self.n_jobs, None)[0]
 
 
-def _worthwhile(costs: Floats, weights: Floats, price: float, limit: float) -> list[int]:
-    """Drop the least useful model until each saves more than the price.
+def _worthwhile(distances: Floats, weights: Floats, price: float, limit: float) -> list[int]:
+    """Drop the least useful model until each lowers the truncated squares by the price.
 
-    ``costs`` is (models, rows), and 1 for an outlier. A model also goes if others explain most of
-    its rows, as it then only splits the noise of their structure.
+    ``distances`` is (models, rows), in thresholds. A model also goes if others explain most of its
+    rows, or nearly, as it then only splits the noise of their structure.
     """
-    kept = list(range(len(costs)))
+    kept = list(range(len(distances)))
     while len(kept) > 1:
-        owners = costs[kept].argmin(axis=0)
-        best, second = np.partition(costs[kept], 1, axis=0)[:2]
+        owners = distances[kept].argmin(axis=0)
+        best, second = np.partition(distances[kept], 1, axis=0)[:2]
+        gains = np.minimum(second, 1) ** 2 - np.minimum(best, 1) ** 2
         savings, own, shared = (
-            np.bincount(owners, weights * amount, len(kept))
-            for amount in (second - best, best < 1, second < 1)
+            np.bincount(owners, weights * (best <= 1) * amount, len(kept))
+            for amount in (gains, 1, second < 1.2)
         )
-        spare = (savings < price) | (shared > 2 / 3 * own) | (len(kept) > limit)
+        spare = (savings < price) | (shared > 0.7 * own) | (len(kept) > limit)
         if not spare.any():
             break
         del kept[np.where(spare, savings, np.inf).argmin()]

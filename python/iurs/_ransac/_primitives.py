@@ -91,6 +91,10 @@ class Linear(Model[LinearParameters]):
     """
 
     _name, _sides = "Linear", ("X", "y")
+    _degeneracy = (
+        "a column of X is constant or follows from others, as in a full one-hot code; "
+        "drop it, since the intercept is always fitted"
+    )
 
     def _arrays(self, data: Data) -> Arrays:
         x, y = map(floats, self._split(data), self._sides)

@@ -119,7 +119,9 @@ def ransac_batch(
     found: list[tuple[RansacResult[P], Doubts] | None] = []
     with progress(verbose, "RANSAC") as report:
         if isinstance(model, Custom) or is_valid is not None:
-            for data, ranking in zip(problems, qualities):
+            for index, (data, ranking) in enumerate(zip(problems, qualities)):
+                if isinstance(model, Model):
+                    _problem(index, model, data, ranking)
                 found.append(or_none(search, data, model, plan, ranking, is_valid, n_jobs, None))
                 if report:
                     report(len(found), len(problems), math.nan)
@@ -274,9 +276,10 @@ def _conclude(
             reason = f"a sample alone has {required}"
         else:
             reason = f"it takes {required} to rule out chance"
+        suspects = "the threshold and the model" if converged else "max_trials and the threshold"
         raise NoModelError(
             f"no consensus: the best support is {count} of {rows} rows{within}, and {reason}; "
-            "check the threshold and the model, or see the error's .best",
+            f"check {suspects}, or see the error's .best",
             result,
         )
     doubts: Doubts = [(caveat, DataWarning)] if caveat else []

@@ -3,6 +3,9 @@
 use super::prelude::*;
 use crate::{Result, ensure};
 
+/// Poses that are further apart than this, in radians, are different solutions.
+pub(super) const DISTINCT_ANGLE: f64 = 0.15;
+
 #[derive(Clone, Copy)]
 pub struct Camera {
     pub(super) matrix: Matrix<f64>,

@@ -76,6 +76,11 @@ impl Geometry for Cylinder {
         Some([&stepped(0)[..], &unit(stepped(3)), &[radius]].concat())
     }
 
+    /// Estimated normals are noisy, and two that are close give an axis far off.
+    fn usable_share(&self) -> f64 {
+        0.1
+    }
+
     fn in_frame(&self, frame: &Frame) -> Self {
         Self(self.0.in_frame(frame))
     }

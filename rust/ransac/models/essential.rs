@@ -2,7 +2,7 @@
 
 use nalgebra::{Matrix3, Vector3};
 
-use super::Camera;
+use super::camera::{Camera, DISTINCT_ANGLE};
 use super::five_point::FivePoint;
 use super::fundamental::{epipolar_equations, is_oriented, sampson_error, sampson_terms};
 use super::prelude::*;
@@ -36,13 +36,27 @@ impl Essential {
             .concat()
     }
 
-    /// Positive for a match whose point lies behind a camera, and as small as its parallax.
+    /// Positive for a match whose point lies behind a camera. Divided by the second value's root, it
+    /// is the angle of the parallax.
     #[inline(always)]
-    fn behind<V: Lanes>(&self, rotation: Matrix<V>, baseline: [V; 3], row: Row<V>) -> V {
+    fn behind<V: Lanes>(&self, rotation: Matrix<V>, baseline: [V; 3], row: Row<V>) -> (V, V) {
         let [first, second] = self.rays(row, 0);
         let first = apply(rotation, first);
         let lever = cross(cross(first, second), baseline);
-        dot(lever, first).max(dot(lever, second))
+        (dot(lever, first).max(dot(lever, second)), norm_squared(cross(baseline, second)))
+    }
+
+    /// Whether a turn of the camera alone explains nearly all inliers.
+    fn lacks_parallax(&self, problem: &Builtin, best: &Scored<Parameters>) -> bool {
+        let rays = |row| self.rays(problem.table.row(row), 0).map(|ray| Vector3::from(unit(ray)));
+        let matches: Vec<_> = best.support.inliers.rows(64).into_iter().map(rays).collect();
+        let noise = problem.threshold * self.1.inverse[0][0].abs();
+        let close = |turn: Matrix3<f64>, reach: f64| {
+            matches.iter().filter(move |[a, b]| (turn * a - b).norm() < reach * noise)
+        };
+        let pairs = close(Matrix3::from_row_slice(&best.model[9..18]), 30.0)
+            .map(|[a, b]| b * a.transpose());
+        10 * close(nearest_rotation(&pairs.sum(), false), 2.0).count() > 9 * matches.len()
     }
 }
 
@@ -89,7 +103,7 @@ impl Geometry for Essential {
             (rows(plus_scaled(entries(minors), turn, twist)), scaled(baseline, side))
         });
         let fault = |&(rotation, baseline): &_| {
-            sample.iter().map(|&row| self.behind(rotation, baseline, row).max(0.0)).sum::<f64>()
+            sample.iter().map(|&row| self.behind(rotation, baseline, row).0.max(0.0)).sum::<f64>()
         };
         let ([x, y, _], baseline) = poses
             .map(|pose| (fault(&pose), pose))
@@ -108,8 +122,8 @@ impl Geometry for Essential {
     /// slightly behind.
     #[inline(always)]
     fn admits<V: Lanes>(&self, model: Broadcast<V>, row: Row<V>, reach: V) -> V::Mask {
-        self.behind(rows(model.array(9)), model.array(18), row)
-            .below(reach * (2.0 * self.1.inverse[0][0].abs()))
+        let (behind, scale) = self.behind(rows(model.array(9)), model.array(18), row);
+        behind.at_most(scale.sqrt() * reach * self.1.inverse[0][0].abs())
     }
 
     #[inline(always)]
@@ -144,21 +158,25 @@ impl Geometry for Essential {
         self.assemble(rows(part(model, 9)), part(model, 18))
     }
 
+    /// At a small baseline the rotation can take up all the parallax, so a descent may cross over.
+    fn reversed(&self, model: &[f64]) -> Option<Parameters> {
+        Some(self.assemble(rows(part(model, 9)), scaled(part(model, 18), -1.0)))
+    }
+
     fn review(&self, problem: &Builtin, best: &Scored<Parameters>) -> Result<Review> {
-        let rays = |row| self.rays(problem.table.row(row), 0).map(|ray| Vector3::from(unit(ray)));
-        let matches: Vec<_> = best.support.inliers.rows(64).into_iter().map(rays).collect();
-        let noise = problem.threshold * self.1.inverse[0][0].abs();
-        let close = |turn: Matrix3<f64>, reach: f64| {
-            matches.iter().filter(move |[a, b]| (turn * a - b).norm() < reach * noise)
-        };
-        let pairs = close(Matrix3::from_row_slice(&best.model[9..18]), 30.0)
-            .map(|[a, b]| b * a.transpose());
-        if 10 * close(nearest_rotation(&pairs.sum(), false), 2.0).count() > 9 * matches.len() {
-            return Ok(Review::Ambiguous(
-                "a turn of the camera alone explains the matches, so they do not fix the translation; \
-                 use views that are further apart",
-            ));
+        if self.lacks_parallax(problem, best) {
+            let doubt = "a turn of the camera alone explains the matches, so they do not fix the \
+                         translation; use views that are further apart";
+            return Ok(Review { better: None, doubt: Some(doubt) });
         }
-        Ok(Review::Sound)
+        let differ =
+            |a: &[f64], b: &[f64]| dot::<f64, 3>(part(a, 18), part(b, 18)) < DISTINCT_ANGLE.cos();
+        let Some(twin) = problem.twin(best, differ)? else { return Ok(Review::default()) };
+        let lead = twin.support.score - best.support.score;
+        let doubt = (lead.abs() < 1.0 + 0.005 * best.support.score).then_some(
+            "two poses explain the matches equally well, as for a flat scene, so they do not fix \
+             the pose; add matches at other depths",
+        );
+        Ok(Review { better: (lead > 0.0).then_some(twin.model), doubt })
     }
 }

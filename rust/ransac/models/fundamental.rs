@@ -165,7 +165,7 @@ impl Geometry for Fundamental {
         let plane =
             problem.search_among(some, &Homography, options(2.0 * problem.threshold, 16))?;
         let Some(plane) = plane.filter(|plane| plane.support.count >= most) else {
-            return Ok(Review::Sound);
+            return Ok(Review::default());
         };
         let on_plane = crate::ransac::Kernels::support(
             &Homography,
@@ -180,7 +180,7 @@ impl Geometry for Fundamental {
         let mut better = None;
         if let Some(found) =
             problem.search_among(others, &parallax, options(problem.threshold, 4096))?
-            && problem.is_valid(&found.model)?
+            && problem.allows(&found.model)?
         {
             better = Some(problem.optimize(problem.scored(found.model))?)
                 .filter(|new| new.support.score > best.support.score);
@@ -190,14 +190,11 @@ impl Geometry for Fundamental {
             support.count - support.inliers.shared(&on_plane),
             off_plane_rows as f64 * problem.threshold,
         );
-        if (off_plane as f64)
-            < (by_chance + 5.0 * by_chance.sqrt() + 3.0).min(0.1 * support.count as f64)
-        {
-            return Ok(Review::Ambiguous(
-                "one homography explains the matches, as for a flat scene or a camera that only turned, \
-                 so they do not fix the fundamental matrix; fit Homography",
-            ));
-        }
-        Ok(better.map_or(Review::Sound, Review::Better))
+        let needed = (by_chance + 5.0 * by_chance.sqrt() + 3.0).min(0.1 * support.count as f64);
+        let doubt = ((off_plane as f64) < needed).then_some(
+            "one homography explains the matches, as for a flat scene or a camera that only turned, \
+             so they do not fix the fundamental matrix; fit Homography",
+        );
+        Ok(Review { better: better.map(|better| better.model), doubt })
     }
 }

@@ -1,6 +1,8 @@
 //! Linear regression.
 
 use super::prelude::*;
+use crate::ransac::table::Table;
+use crate::rng::Rng;
 use crate::{Result, ensure};
 
 /// `y = coefficients · x + intercept`. Parameters: the coefficients, then the intercept.
@@ -82,6 +84,32 @@ impl Geometry for Linear {
 
     fn improve(&self, model: &[f64], gram: &Gram, fraction: f64) -> Option<Parameters> {
         Some(model.iter().zip(&gram.step(fraction)?).map(|(value, step)| value + step).collect())
+    }
+
+    /// With a categorical feature, few random samples hold every level. Rows that add no direction
+    /// give way to others.
+    fn mend(&self, sample: &mut [u32], table: &Table, rng: &mut Rng) -> Option<bool> {
+        let (first, drawn, rows) = (table.row(sample[0]), sample[1..].to_vec(), table.rows as u32);
+        let others = (0..rows).map(|_| rng.below(table.rows) as u32).chain(0..rows);
+        let mut basis: Vec<Vec<f64>> = Vec::new();
+        for row in drawn.into_iter().chain(others) {
+            let mut rest: Vec<_> =
+                (0..self.features).map(|j| table.row(row).at(j) - first.at(j)).collect();
+            let size = dot_plus(&rest, &rest, 1.0).sqrt();
+            for direction in &basis {
+                let along = dot_plus(&rest, direction, 0.0);
+                rest.iter_mut().zip(direction).for_each(|(value, unit)| *value -= along * unit);
+            }
+            let length = dot_plus(&rest, &rest, 0.0).sqrt();
+            if length > 0.1 * DEGENERATE * size {
+                basis.push(rest.into_iter().map(|value| value / length).collect());
+                sample[basis.len()] = row;
+                if basis.len() == self.features {
+                    return Some(true);
+                }
+            }
+        }
+        Some(false)
     }
 
     fn moved(&self, model: &[f64], frame: &Frame) -> Parameters {

@@ -31,12 +31,11 @@ pub use transform::{Motion, Transform};
 mod prelude {
     pub use crate::ransac::algebra::*;
     pub use crate::ransac::data::Frame;
-    pub use crate::ransac::geometry::{
-        Geometry, Layout, Parameters, Solutions, Squared, Units, part,
-    };
+    pub use crate::ransac::geometry::{Geometry, Layout, Parameters, Squared, Units, part};
     pub use crate::ransac::gram::{Gram, Terms};
     pub use crate::ransac::lanes::Lanes;
     pub(in crate::ransac) use crate::ransac::lanes::array;
+    pub use crate::ransac::solutions::Solutions;
     pub use crate::ransac::table::{Broadcast, Row};
 }
 

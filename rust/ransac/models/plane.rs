@@ -98,10 +98,12 @@ impl Geometry for Plane {
     #[inline(always)]
     fn solve<V: Lanes<Scalar = f64>>(&self, sample: Row<V>, solutions: &mut Solutions) -> V::Mask {
         let corners = rows(sample.array(0));
-        let ([_, _, mut normal], sound) = triangle_axes(corners);
-        if let Some(cone) = &self.cone {
-            normal = cone.nearest(normal);
-        }
+        let ([_, _, free], proper) = triangle_axes(corners);
+        let (normal, sound) = match &self.cone {
+            None => (free, proper),
+            Some(cone) if cone.sine > 0.0 => (cone.nearest(free), proper),
+            Some(cone) => (constants(free[0], cone.axis), proper | !proper),
+        };
         let [a, b, c] = apply(corners, normal);
         solutions.push(&[&normal, &[(a + b + c) * (-1.0 / 3.0)]], sound);
         sound

@@ -1,7 +1,11 @@
 //! The pose of a calibrated camera from world points and their pixels.
 
-use super::Camera;
+use super::camera::{Camera, DISTINCT_ANGLE};
 use super::prelude::*;
+use crate::Result;
+use crate::ransac::builtin::Builtin;
+use crate::ransac::geometry::Review;
+use crate::ransac::problem::Scored;
 
 /// `X_camera = R X_world + t`. Parameters: `R` by rows, then `t`.
 #[derive(Clone)]
@@ -134,5 +138,15 @@ impl Geometry for AbsolutePose {
         let centre =
             plus_scaled(apply(rows(part(model, 0)), part(&frame.centre, 0)), 1.0, part(model, 9));
         [&model[..9], &scaled(centre, frame.scale[0])].concat()
+    }
+
+    /// A distant flat target looks almost the same when it is tilted the other way.
+    fn review(&self, problem: &Builtin, best: &Scored<Parameters>) -> Result<Review> {
+        let differ = |a: &[f64], b: &[f64]| {
+            dot::<f64, 9>(part(a, 0), part(b, 0)) < 1.0 + 2.0 * DISTINCT_ANGLE.cos()
+        };
+        let twin =
+            problem.twin(best, differ)?.filter(|twin| twin.support.score > best.support.score);
+        Ok(Review { better: twin.map(|twin| twin.model), doubt: None })
     }
 }
