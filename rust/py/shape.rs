@@ -1,9 +1,10 @@
 //! Bindings: alignment and the shape models.
 
+use nalgebra::SMatrix;
 use ndarray::{Array2, ArrayViewMut3};
 use numpy::{
-    IntoPyArray, PyArray1, PyArray2, PyArray3, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
-    PyReadonlyArray3, PyUntypedArrayMethods,
+    IntoPyArray, PyArray1, PyArray2, PyArray3, PyArrayDyn, PyArrayMethods, PyReadonlyArray1,
+    PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 
@@ -19,6 +20,7 @@ use crate::shape::outline::Outline;
 use crate::shape::pca::Keep;
 use crate::shape::set::unit_weights;
 use crate::shape::{distances, procrustes, sliding};
+use crate::similarity::Similarity;
 use crate::{Result, Runtime, invalid};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -174,17 +176,29 @@ fn align_to_mean<'py>(
     })
 }
 
+/// Maps points `(..., dim)` by a similarity.
 #[pyfunction]
 fn place<'py>(
     py: Python<'py>,
-    points: PyReadonlyArray3<f64>,
-    matrix: PyReadonlyArray2<f64>,
-) -> PyResult<Set<'py>> {
-    let (points, matrix) = (points.as_array(), matrix.as_array());
-    let work = |out: ArrayViewMut3<f64>, _: &Runtime| {
-        in_dimension!(points.dim().2, procrustes::place::<D>(points, matrix, out))
-    };
-    Ok(into_set(py, points.dim(), (Some(1), None), work)?.0)
+    points: PyReadonlyArrayDyn<f64>,
+    scale: f64,
+    rotation: PyReadonlyArray2<f64>,
+    translation: PyReadonlyArray1<f64>,
+) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+    let (values, rotation, translation) =
+        (points.as_slice()?, rotation.as_array(), translation.as_array());
+    let placed = PyArrayDyn::zeros(py, points.shape(), false);
+    let mut borrowed = placed.readwrite();
+    let out = borrowed.as_slice_mut()?;
+    py.detach(|| {
+        in_dimension!(translation.len(), {
+            let rotation = SMatrix::from_fn(|row, column| rotation[[row, column]]);
+            let translation = SMatrix::from_fn(|row, _| translation[row]);
+            let pose = Similarity::<D> { scale, rotation, translation };
+            procrustes::place(values.as_chunks().0, &pose, out.as_chunks_mut().0)
+        })
+    })?;
+    Ok(placed)
 }
 
 #[pyfunction]

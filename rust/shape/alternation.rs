@@ -6,11 +6,12 @@
 use nalgebra::SVector;
 
 use super::lanes::{self, Packed};
+use super::measure::Measure;
 use super::model::ShapeModel;
 use super::placement::Placement;
 use super::set::centroid;
 use crate::dispatch;
-use crate::similarity::{Moments, Similarity, is_spread};
+use crate::similarity::{Moments, Similarity};
 
 /// The rounds end when no parameter moves by this share of the shape's size.
 const TOLERANCE: f64 = 1e-10;
@@ -19,6 +20,7 @@ pub struct Alternation<'a, const D: usize> {
     model: &'a ShapeModel<'a, D>,
     centred_mean: Packed<D, D>,
     modes: Vec<Mode<D>>,
+    measure: Measure<'a, D>,
 }
 
 struct Mode<const D: usize> {
@@ -38,13 +40,18 @@ impl<'a, const D: usize> Alternation<'a, D> {
             Mode { moves, centre: centroid(points), along_mean: along.sum() }
         };
         let modes = model.modes().map(mode).collect();
-        Self { model, centred_mean: Packed::new(centred), modes }
+        Self {
+            model,
+            centred_mean: Packed::new(centred),
+            modes,
+            measure: Measure::new(model.mean.len(), None),
+        }
     }
 
     /// `None` if the target has a gap or a flaw, or if the rounds are slow to settle.
     pub fn nearest(&self, target: &[[f64; D]], limit: f64) -> Option<Placement<D>> {
         let Self { model, modes, .. } = self;
-        let (count, target_mean) = (target.len() as f64, centroid(target));
+        let (count, target_mean) = (target.len() as f64, self.measure.extent_of(target)?.centre);
         let cross = |other: &Packed<D, D>| {
             dispatch!(simd => lanes::cross(simd, target, target_mean, other)).transpose()
         };
@@ -64,7 +71,7 @@ impl<'a, const D: usize> Alternation<'a, D> {
             let source_mean = model.centre + shift;
             let moments = Moments { source_mean, target_mean, cross, source_spread };
             let pose = Similarity::from_moments(&moments, model.scale, false);
-            if !is_spread((pose.rotation.dot(&cross) / model.size).powi(2)) {
+            if pose.scale.is_nan() || pose.scale <= 0.0 {
                 return None;
             }
             if settled {

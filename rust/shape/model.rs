@@ -11,7 +11,7 @@ use super::joints::{Joints, Link};
 use super::lanes::GROUP;
 use super::pca::{self, Components, Keep, leading_sign};
 use super::set::{Shapes, centroid, fill_ranges, fill_rows, size, values_mut};
-use super::vectors::{add_scaled, dot};
+use super::vectors::{add_scaled, combine, dot};
 use crate::similarity::is_spread;
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -92,19 +92,18 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
         shape
     }
 
+    /// Parameters left off the end are 0.
     pub fn write_shape(&self, parameters: &[f64], out: &mut [[f64; D]]) {
-        out.copy_from_slice(self.mean);
+        let Parts { mean, modes, bending, exponents, bends, .. } = self.parts;
         let values = out.as_flattened_mut();
-        let bends = self.parts.bends.chunks_exact(values.len());
-        dispatch!(simd => {
-            for (mode, &parameter) in self.modes().zip(parameters) {
-                add_scaled(simd, values, parameter, mode);
+        dispatch!(simd => combine(simd, values, mean, parameters, modes));
+        if bending > 0 {
+            let score = |i: usize| parameters.get(i).map_or(0.0, |b| b / self.deviations[i]);
+            for (bend, exponents) in bends.chunks(mean.len()).zip(exponents.chunks(bending)) {
+                let term = (0..bending).map(|i| score(i).powi(exponents[i] as i32)).product();
+                dispatch!(simd => add_scaled(simd, values, term, bend));
             }
-            for (bend, exponents) in bends.zip(self.parts.exponents.chunks(self.parts.bending.max(1))) {
-                let power = |(i, &n): (usize, &i64)| (parameters[i] / self.deviations[i]).powi(n as i32);
-                add_scaled(simd, values, exponents.iter().enumerate().map(power).product(), bend);
-            }
-        });
+        }
         self.joints.roll(out);
     }
 
@@ -162,14 +161,16 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
             parameters.ncols(),
             self.n_modes()
         );
-        fill_rows(values_mut(out), parameters.nrows(), self.pass_time(), runtime, |index, out| {
-            let mut row = parameters.row(index).to_vec();
-            row.resize(self.n_modes(), 0.0);
-            self.write_shape(&row, out.as_chunks_mut().0);
+        let ((count, given), rows) =
+            (parameters.dim(), parameters.to_slice().expect("in row order"));
+        fill_rows(values_mut(out), count, self.pass_time(), runtime, |index, out| {
+            let row = &rows[index * given..][..given];
             ensure!(
-                out.iter().fold(true, |all, value| all & value.is_finite()),
-                "b holds NaN, infinity or a huge value in row {index}; give finite parameters"
+                row.iter().zip(&self.deviations).all(|(b, deviation)| b.abs() < 1e15 * deviation),
+                "b holds NaN, infinity or over 1e15 standard deviations in row {index}; give \
+                 parameters as transform returns them"
             );
+            self.write_shape(row, out.as_chunks_mut().0);
             Ok(())
         })
         .map(drop)

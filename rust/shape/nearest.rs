@@ -1,7 +1,7 @@
 //! The model's shape nearest to given landmarks: within limits, or by the posterior.
 
 use nalgebra::SMatrix;
-use ndarray::{Array1, Array2, ArrayView3, ArrayViewMut3, s};
+use ndarray::{Array1, ArrayView3, ArrayViewMut3, Axis};
 
 use super::alternation::Alternation;
 use super::model::ShapeModel;
@@ -92,7 +92,7 @@ impl<const D: usize> ShapeModel<'_, D> {
                     + prior.noise * modes.map(|(b, deviation)| (b / deviation).powi(2)).sum::<f64>()
             };
             let stiffness = prior.noise * (unit / best.pose.scale).powi(2);
-            let (mut equations, _) = self.linearise(&best, target, stiffness);
+            let mut equations = self.linearise(&best, target, stiffness);
             equations.hold_at(self, &best.parameters, prior.limit);
             // The first steps need only beat the start: they may cut across a narrow valley.
             if !(1..4).contains(&round) {
@@ -119,23 +119,17 @@ impl<const D: usize> ShapeModel<'_, D> {
         Ok(best)
     }
 
-    /// The equations on the landmarks that `target` has, and the Jacobian of all.
-    fn linearise(
-        &self,
-        placement: &Placement<D>,
-        target: &[[f64; D]],
-        noise: f64,
-    ) -> (Equations, Array2<f64>) {
+    /// The equations on the landmarks that `target` has.
+    fn linearise(&self, placement: &Placement<D>, target: &[[f64; D]], noise: f64) -> Equations {
         let parameters = &placement.parameters;
         let (seen, shape) = (placement.pose.inverse().place(target), self.shape(parameters));
         let gaps = seen.as_flattened().iter().zip(shape.as_flattened()).map(|(q, p)| q - p);
-        let (mut residuals, jacobian) = (Array1::from_iter(gaps), self.jacobian(parameters));
-        let mut observed = jacobian.clone();
-        for gap in (0..target.len()).filter(|&landmark| !is_present(&target[landmark])) {
-            residuals.slice_mut(s![gap * D..(gap + 1) * D]).fill(0.0);
-            observed.slice_mut(s![.., gap * D..(gap + 1) * D]).fill(0.0);
+        let (mut residuals, mut jacobian) = (Array1::from_iter(gaps), self.jacobian(parameters));
+        for column in (0..residuals.len()).filter(|&column| !is_present(&target[column / D])) {
+            residuals[column] = 0.0;
+            jacobian.column_mut(column).fill(0.0);
         }
-        (Equations::new(self, parameters, (observed.view(), residuals.view()), noise), jacobian)
+        Equations::new(self, parameters, (jacobian.view(), residuals.view()), noise)
     }
 
     /// Nanoseconds for one [`Self::nearest`].
@@ -215,9 +209,9 @@ impl<const D: usize> ShapeModel<'_, D> {
         gaps: &[usize],
         noise: f64,
     ) -> Option<Vec<SMatrix<f64, D, D>>> {
-        let (equations, jacobian) = self.linearise(placement, target, noise);
+        let equations = self.linearise(placement, target, noise);
         let columns: Vec<_> = gaps.iter().flat_map(|gap| gap * D..(gap + 1) * D).collect();
-        let hidden = jacobian.select(ndarray::Axis(1), &columns);
+        let hidden = self.jacobian(&placement.parameters).select(Axis(1), &columns);
         let solved = equations.solve(hidden.view(), LEAST_DAMPING)?;
         let to_target = noise.sqrt() * placement.pose.scale * placement.pose.rotation;
         let covariance = |first: usize| {

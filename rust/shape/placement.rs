@@ -4,7 +4,7 @@ use nalgebra::SMatrix;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 use super::model::ShapeModel;
-use crate::linalg::{product, solve_positive};
+use crate::linalg::{add_lower_gram, solve_positive};
 use crate::similarity::{Comparison, Similarity, nearest_rotation};
 
 /// The shape `pose(model.shape(parameters))`.
@@ -98,7 +98,8 @@ impl<const D: usize> ShapeModel<'_, D> {
 
 /// The normal equations of `|residuals - stepᵀ jacobian|² + stiffness Σ (b_i / σ_i)²`.
 pub struct Equations {
-    pub matrix: Array2<f64>,
+    /// Its lower triangle.
+    matrix: Array2<f64>,
     gradient: Array1<f64>,
 }
 
@@ -109,7 +110,8 @@ impl Equations {
         (jacobian, residuals): (ArrayView2<f64>, ArrayView1<f64>),
         stiffness: f64,
     ) -> Self {
-        let mut matrix = product(jacobian, jacobian.t());
+        let mut matrix = Array2::zeros((jacobian.nrows(), jacobian.nrows()));
+        add_lower_gram(matrix.view_mut(), jacobian);
         let mut gradient = jacobian.dot(&residuals);
         let modes = (model.pose_entries()..).zip(parameters).zip(&model.deviations);
         for ((entry, parameter), deviation) in modes {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use nalgebra::{SMatrix, SVector};
-use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3};
+use nalgebra::SVector;
+use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::aligner::{Aligner, Batch, compare_in_part, squared_error};
 use super::lanes::{Map, write_mapped};
@@ -98,20 +98,17 @@ fn mirror_is_far_better<const D: usize>(
     }
 }
 
-/// Writes the points, mapped by a homogeneous matrix, to `out`. A missing point stays missing.
+/// Writes the points, mapped by the pose, to `out`. A missing point stays missing.
 pub fn place<const D: usize>(
-    points: ArrayView3<f64>,
-    matrix: ArrayView2<f64>,
-    out: ArrayViewMut3<f64>,
+    points: &[[f64; D]],
+    pose: &Similarity<D>,
+    out: &mut [[f64; D]],
 ) -> Result<()> {
-    let linear = SMatrix::<f64, D, D>::from_fn(|row, column| matrix[[row, column]]);
-    let offset = SVector::from_fn(|row, _| matrix[[row, D]]);
-    let points = points.to_slice().expect("in row order").as_chunks().0;
-    let out = values_mut(out).as_chunks_mut().0;
     ensure!(
         !dispatch!(_ => has_infinity(points)),
         "points holds infinity; mark a missing point with NaN"
     );
+    let (linear, offset) = (pose.scale * pose.rotation, pose.translation);
     write_mapped(points, &[Map { origin: SVector::zeros(), linear, offset }], out);
     Ok(())
 }

@@ -68,23 +68,25 @@ pub fn place_landmarks(
 
 /// The warps that the curves agree on.
 fn settle(curves: &[Curve], runtime: &Runtime) -> Result<Vec<Warp>> {
-    // The early rounds also reconsider where each curve starts.
-    const SEARCHES: usize = 3;
-    const ROUNDS: usize = 12;
+    const ROUNDS: usize = 10;
     let slider = Slider::new();
     let mut by_roundness: Vec<_> = curves.iter().collect();
     by_roundness.sort_by(|a, b| a.roundness.total_cmp(&b.roundness));
     let mut mean = slider.sample(by_roundness[curves.len() / 2], &Warp::zeros()).0;
     let mut warps = vec![Warp::zeros(); curves.len()];
+    // Each round reconsiders where the curves start, until none has changed its mind.
+    let mut searching = true;
     for round in 0..ROUNDS {
-        let time = if round < SEARCHES { 100e3 } else { 10e3 };
+        let time = if searching { 100e3 } else { 10e3 };
         let slid = runtime.map(curves.iter().zip(&warps), time, |(curve, warp)| {
-            Ok(if round < SEARCHES {
+            Ok(if searching {
                 slider.search(curve, &mean)
             } else {
                 slider.slide(curve, warp, &mean)
             })
         })?;
+        let jumped = |(new, old): (&Warp, &Warp)| (TAU * (new[0] - old[0])).cos() < 0.95;
+        searching = round == 0 || (round < ROUNDS / 2 && slid.iter().zip(&warps).any(jumped));
         let mut common = slid.iter().sum::<Warp>() / curves.len() as f64;
         common[0] = 0.0;
         warps = slid.iter().map(|warp| warp - common).collect();
@@ -179,9 +181,13 @@ impl Slider {
     /// The best warp from the most promising starts.
     fn search(&self, curve: &Curve, mean: &Samples) -> Warp {
         let points = self.sample(curve, &Warp::zeros()).0;
-        let twice = [points, points];
-        let error =
-            |shift: usize| 1.0 - correlation(&twice.as_flattened()[shift..], mean).norm_sqr();
+        let twice = [points.map(|p| [p.re, p.im]); 2];
+        let twice = twice.as_flattened().as_flattened();
+        // The two parts of the correlation are dot products with the mean and with the mean turned.
+        let [along, across] =
+            [Point::ONE, Point::I].map(|turn| mean.map(|p| [(turn * p).re, (turn * p).im]));
+        let part = |other: &[[f64; 2]], shift: usize| dispatch!(simd => dot(simd, other.as_flattened(), &twice[2 * shift..]));
+        let error = |shift: usize| 1.0 - part(&along, shift).powi(2) - part(&across, shift).powi(2);
         let errors: [f64; SAMPLES / 2] = from_fn(|half| error(2 * half));
         let around = |half: usize, step: usize| errors[(half + step) % errors.len()];
         let mut dips: Vec<_> = (0..errors.len())

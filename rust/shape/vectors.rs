@@ -35,6 +35,37 @@ pub fn add_scaled<S: Simd>(simd: S, sum: &mut [f64], factor: f64, values: &[f64]
     }
 }
 
+/// `out = base + Σ factors[k] * row k`, for `rows` as long as `out`.
+#[inline(always)]
+pub fn combine<S: Simd>(simd: S, out: &mut [f64], base: &[f64], factors: &[f64], rows: &[f64]) {
+    const WIDTH: usize = 4 * LANES;
+    let length = out.len();
+    if length < WIDTH {
+        out.copy_from_slice(base);
+        for (row, &factor) in rows.chunks_exact(length).zip(factors) {
+            add_scaled(simd, out, factor, row);
+        }
+        return;
+    }
+    // The last stretch overlaps the one before it.
+    for first in (0..length.div_ceil(WIDTH)).map(|stretch| (stretch * WIDTH).min(length - WIDTH)) {
+        let mut sums = [f64x8::splat(simd, 0.0); 4];
+        for (sum, values) in sums.iter_mut().zip(base[first..first + WIDTH].as_chunks().0) {
+            *sum = load(simd, values);
+        }
+        for (k, &factor) in factors.iter().enumerate() {
+            for (sum, values) in
+                sums.iter_mut().zip(rows[k * length + first..][..WIDTH].as_chunks().0)
+            {
+                *sum = load(simd, values).mul_add(factor, *sum);
+            }
+        }
+        for (sum, out) in sums.iter().zip(out[first..first + WIDTH].as_chunks_mut().0) {
+            sum.store_array(out);
+        }
+    }
+}
+
 /// Makes `vector` a unit vector at right angles to the orthonormal rows of `others`.
 #[inline(always)]
 pub fn orthonormalise<S: Simd>(simd: S, vector: &mut [f64], others: &[f64]) {

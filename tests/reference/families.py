@@ -43,11 +43,11 @@ def strips(count, seed, noise=0.002):
     return posed(shapes + rng.normal(0, noise, shapes.shape), rng)
 
 
-ARM = np.array(
-    [[-3, -1], [-1.5, -1], [0, -1], [0, 0], [0, 1], [-1.5, 1], [-3, 1], [-3, 0]]  # the body
-    + [[1, 0.2], [2, 0], [1, -0.2]]  # the upper arm, about landmark 3
-    + [[3, 0.2], [4, 0], [3, -0.2]]  # the forearm, about landmark 9
-)
+ARM = np.r_[
+    [[-3, -1], [-1.5, -1], [0, -1], [0, 0], [0, 1], [-1.5, 1], [-3, 1], [-3, 0]],  # the body
+    [[1, 0.2], [2, 0], [1, -0.2]],  # the upper arm, about landmark 3
+    [[3, 0.2], [4, 0], [3, -0.2]],  # the forearm, about landmark 9
+]
 SHOULDER = [(3, 7, range(8, 14))]
 SHOULDER_AND_ELBOW = [(9, 3, [11, 12, 13]), (3, 7, [8, 9, 10])]
 

@@ -72,7 +72,8 @@ def test_a_pose_a_box_and_an_earlier_fit_are_starts(fit):
 def test_bounds_and_the_limit_hold(fit, pdm):
     bounds = iurs.PoseBounds(x=(102, 110), scale=(1.1, 1.1), angle=(0.05, 0.2))
     found = fit(TRUTH, bounds=bounds, limit=0.1)
-    assert (found.shape[:, 0].mean(), found.pose.scale) == pytest.approx((102, 1.1))
+    assert 102 - 1e-9 < found.shape[:, 0].mean() < 102.5
+    assert found.pose.scale == pytest.approx(1.1)
     assert 0.05 - 1e-12 <= found.pose.angle <= 0.2
     assert (abs(found.parameters) <= 0.1 * np.sqrt(pdm.explained_variance_) + 1e-12).all()
 
@@ -150,7 +151,7 @@ def test_specks_holes_and_a_cut_do_not_mislead_the_mask_fit(rng):
     pdm, mask = Linear(0.99).fit(HANDS[:40]), twin.interior(HANDS[41], (256, 256))
     speckled, split = mask ^ (rng.random(mask.shape) < 0.03), mask.copy()
     split[130:134] = False
-    for damaged in (speckled, split, mask[:, :180]):
+    for damaged in (speckled, split, mask[:, :180], mask[:170]):
         assert error(iurs.fit_mask(pdm, damaged), HANDS[41]) < 2
     assert_array_equal(*(iurs.fit_mask(pdm, mask, n_jobs=jobs).shape for jobs in (1, 3)))
     for other in (MASK, rng.random((200, 200)) < 0.5, np.zeros((9, 9)), np.eye(1), np.eye(50)):

@@ -75,9 +75,9 @@ def quality(
     errors = np.zeros(len(models))
     for fold in range(folds if models else 0):
         held = aligned[order[fold::folds]]
-        for index, parts in enumerate(nested(np.delete(aligned, order[fold::folds], axis=0))):
-            gaps = _squared_gaps(core.reconstruct(parts, held, np.inf, jobs), held)
-            errors[index] += np.sqrt(gaps / len(centre)).sum()
+        others = nested(np.delete(aligned, order[fold::folds], axis=0))
+        gaps = [_squared_gaps(core.reconstruct(parts, held, np.inf, jobs), held) for parts in others]
+        errors += np.sqrt(gaps).sum(axis=1) / np.sqrt(len(centre))
     return ModelQuality(
         np.arange(1, len(models) + 1),
         np.array([compactness(parts) for parts in models]),

@@ -66,3 +66,15 @@ def held_out_noise(parts: Parts, scores: Floats, unexplained: float) -> float:
     loss = (gain**2 * squares / rest + np.log(rest)).mean(axis=0) + np.log(spreads).sum(axis=0)
     loss += max(free - rank, 0) * np.log(noises) + unexplained / noises
     return float(noises[loss.argmin()])
+
+
+def modes_above_noise(parts: Parts, total: float, count: int) -> int:
+    """How many modes to keep, if after a few the rest look like equal noise on every coordinate.
+
+    The largest variance that such noise gives is known (Marchenko and Pastur, 1967).
+    """
+    variances = parts.variances[: count // 10]
+    free = np.maximum(parts.mean.size - parts.pose_freedom() - np.arange(len(variances)), 1)
+    noises = (total - variances.cumsum() + variances) / free
+    plain = (variances < noises * (1 + np.sqrt(free / max(count - 1, 1))) ** 2) & (free > 20)
+    return int(plain.argmax()) if plain.any() else len(parts.variances)

@@ -17,7 +17,7 @@ from ._evaluation import ModelQuality, quality
 from ._fitted import Fitted, NotFittedError
 from ._inputs import deviations, shape_or_set, shape_set
 from ._joints import without_members
-from ._missing import fill_training_set, held_out_noise
+from ._missing import fill_training_set, held_out_noise, modes_above_noise
 from ._parts import Link, Parts, principal_parts
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class ShapeModel(Saveable):
         rows = _arguments.floats(b, "b")
         if rows.ndim not in (1, 2):
             raise ValueError(f"b has shape {rows.shape}; give (K,) or (M, K) parameters")
-        shapes = core.generate(self._trained().parts, np.atleast_2d(rows), self._jobs())
+        shapes = core.generate(self._trained().parts, rows if rows.ndim == 2 else rows[None], self._jobs())
         return shapes[0] if rows.ndim == 1 else shapes
 
     def reconstruct(self, shapes: ArrayLike, limit: float | None = 3.0) -> Floats:
@@ -280,8 +280,9 @@ class ShapeModel(Saveable):
         return [parts.first(count + 1) for count in range(self.n_components_)]
 
     def _all_modes(self) -> tuple[Parts, Floats, float]:
-        """The model with every mode, the training scores in it, and the variance left over."""
+        """The model with every useful mode, the training scores in it, and the variance left over."""
         parts, total = self._learn(self.aligned_, POSTERIOR_MODES, self._fitted.parts.links)
+        parts = parts.first(modes_above_noise(parts, total, len(self.aligned_)))
         scores = core.project(parts, self.aligned_, self._jobs())
         return parts, scores, max(total - parts.variances.sum(), 0.0)
 

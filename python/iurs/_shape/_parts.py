@@ -42,7 +42,7 @@ class Parts(NamedTuple):
 def principal_parts(
     aligned: Floats, keep: float, scale: bool, jobs: int | None, links: tuple[Link, ...] = ()
 ) -> tuple[Parts, float]:
-    """The model that keeps a share (a float) or at most a count of modes, and the total variance."""
+    """The model of a share (a float) or at most a count of modes, and the total variance."""
     straight = core.unroll(aligned, links, jobs) if links else aligned
     mean, modes, variances, total = core.learn(straight, keep, jobs)
     return Parts(mean, modes, variances, scale, links=links), total

@@ -130,7 +130,7 @@ def _exponents(variables: int, degree: int) -> np.ndarray[tuple[int, ...], np.dt
 
 
 def _ridge(terms: Floats, targets: Floats) -> Floats:
-    """Ridge regression of centred columns, with the penalty that generalised cross-validation picks."""
+    """Ridge regression of centred columns, with its penalty by generalised cross-validation."""
     units = np.maximum(np.linalg.norm(terms, axis=0), 1e-6)
     basis, lengths, directions = np.linalg.svd(terms / units, full_matrices=False)
     along = basis.T @ targets

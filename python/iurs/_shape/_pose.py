@@ -139,7 +139,7 @@ class Pose:
         array, dim = _arguments.floats(points, "points"), len(self._translation)
         if array.shape[-1:] != (dim,):
             raise ValueError(f"points has shape {array.shape}; give (..., {dim}) to a {dim}-D pose")
-        return core.place(array.reshape(1, -1, dim), self.matrix).reshape(array.shape)
+        return core.place(array, self._scale, self._rotation, self._translation)
 
     def __matmul__(self, first: Pose) -> Pose:
         if not isinstance(first, Pose):

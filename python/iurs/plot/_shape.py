@@ -51,7 +51,7 @@ def landmarks(
         ax.plot(*points.T, "o", markersize=3, color=color)
     for index, point in enumerate(points if numbers else ()):
         if np.isfinite(point).all():
-            ax.text(*point, f" {index}", fontsize=7, color=INK)  # type: ignore[call-arg, arg-type]
+            ax.text(*point, f" {index}", fontsize=7, color=INK)  # type: ignore[call-arg]
     return ax
 
 
@@ -74,7 +74,7 @@ def aligned_shapes(
         members = shape_set(shapes)
         mean = np.ma.masked_invalid(members).mean(axis=0).filled(np.nan)
     ax, chains = _shape_axes(ax, mean.shape[1], y_up), _chains(contours, mean)
-    faint = {"alpha": 0.45, "linewidth": 0.6, "markersize": 2}
+    faint: dict[str, Any] = {"alpha": 0.45, "linewidth": 0.6, "markersize": 2}
     _draw(ax, members, chains, color=DATA, label=f"{len(members)} shapes", **faint)
     _draw(ax, mean[None], chains, color=MODEL, linewidth=2, markersize=5, label="mean")
     ax.legend(fontsize="small")
@@ -175,7 +175,7 @@ def scores(
         raise ValueError(f"groups has {len(labels)} labels for {len(values)} shapes; give one each")
     ax = axes(ax, len(indices))
     for number, label in enumerate(dict.fromkeys(labels.tolist())):
-        style = {"color": colour(number), "marker": "o^sD"[number % 4], "label": literal(label)}
+        style: dict[str, Any] = {"color": colour(number), "marker": "o^sD"[number % 4], "label": literal(label)}
         ax.plot(*values[labels == label].T, linestyle="", markersize=5, **style)
     ax.set(**{f"{axis}label": _mode_name(model, index) for axis, index in zip("xyz", indices)})
     if groups is not None:

@@ -22,6 +22,8 @@ use crate::{Result, Runtime, ensure};
 /// How many of the angles, and how many of the first modes, get descents of their own.
 const ANGLES: usize = 4;
 const RESTARTED_MODES: usize = 4;
+/// Fewer pixels than this show no shape: any model fits them.
+const LEAST_PIXELS: usize = 30;
 const MAX_SWEEPS: usize = 500;
 
 #[derive(Clone, Copy, Debug)]
@@ -302,7 +304,8 @@ impl Problem<'_> {
         let (agreed, probed) =
             trust.iter().fold((0.0, 0.0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
         let Overlap { inside, shared } = self.overlap(&end, 1);
-        let ok = agreed > 0.7 * probed && shared as f64 > 0.85 * inside as f64;
+        let ok =
+            agreed > 0.7 * probed && shared as f64 > 0.85 * inside as f64 && shared >= LEAST_PIXELS;
         let confidence =
             trust.iter().map(|(agreed, probed)| agreed / f64::max(*probed, 1e-9)).collect();
         let kept = if self.options.history { &before[..] } else { &[] };

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::asm::{Contour, Frame, Point};
+use crate::asm::{Contour, Frame, Point, centroid};
 use crate::shape::mask::Mask;
 use crate::shape::outline::{sides, signed_area};
 use crate::{Result, Runtime};
@@ -34,8 +34,8 @@ impl Blob {
     }
 }
 
-/// Poses of `mean` at every angle: a list for the largest region, and one for the whole mask if
-/// that differs, as it does for an object in several pieces.
+/// Poses of `mean` at every angle, in a list for each guess at the object: the largest region, that
+/// region continued beyond the frame if it meets it, and all the pieces if there are several.
 pub fn poses(
     mask: &Mask,
     mean: &[Point],
@@ -46,8 +46,24 @@ pub fn poses(
     let parts: Vec<_> =
         contours.iter().map(|contour| Blob::of_polygon(&polygon(contour))).collect();
     let largest = *parts.iter().max_by(|a, b| a.area.total_cmp(&b.area)).expect("checked");
-    let region = Blob::of_polygon(&mask.largest_outline(runtime)?);
+    let border = mask.largest_outline(runtime)?;
+    let region = Blob::of_polygon(&border);
     let mut matches = vec![(largest, region)];
+    let is_cut = |at: &Point| {
+        at.re.min(at.im) < 0.0
+            || at.re + 1.0 > mask.width as f64
+            || at.im + 1.0 > mask.height as f64
+    };
+    let cut: Vec<_> = border.into_iter().filter(is_cut).collect();
+    if !cut.is_empty() {
+        // A hidden part of that share of the visible area pulls the centre as far towards the cut.
+        let outwards = centroid(&cut) - region.centre;
+        let grown = |share: f64| Blob {
+            area: region.area * (1.0 + share),
+            centre: region.centre + outwards * share,
+        };
+        matches.extend([0.3, 0.7].map(|share| (largest, grown(share))));
+    }
     if mask.area as f64 > 1.1 * region.area {
         let area: f64 = parts.iter().map(|part| part.area).sum();
         let centre = parts.iter().map(|part| part.centre * part.area).sum::<Point>() / area;
