@@ -6,7 +6,7 @@ import iurs
 
 masks, _ = iurs.datasets.bones(50, random_state=0)
 shapes = iurs.place_landmarks(masks, 40)
-pdm = iurs.PointDistributionModel(0.99).fit(shapes)
+pdm = iurs.PointDistributionModel(0.98).fit(shapes)
 
 shares = pdm.explained_variance_ratio_
 print("mode  variance   share  running sum")

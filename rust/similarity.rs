@@ -258,7 +258,7 @@ mod tests {
     proptest! {
         #[test]
         fn the_rotation_is_the_best_for_flat_and_mirroring_matrices(
-            u in turn(), v in turn(), b in 0.0..1.0, share in -1.0..1.0,
+            u in turn(), v in turn(), b in 0.0..1.0f64, share in -1.0..1.0f64,
         ) {
             for (b, c) in [(b, share * b), (b, 0.0), (b, -b), (0.0, 0.0), (1.0, -1.0)] {
                 assert_best(u * Matrix3::from_diagonal(&Vector3::new(1.0, b, c)) * v, 1.0 + b + c);
@@ -266,7 +266,7 @@ mod tests {
         }
 
         #[test]
-        fn a_map_is_found_from_its_points_and_undone(rotation in turn(), scale in 1e-3..1e3) {
+        fn a_map_is_found_from_its_points_and_undone(rotation in turn(), scale in 1e-3..1e3f64) {
             let pose = Similarity { scale, rotation, translation: [1.0, 2.0, 3.0].into() };
             let source = [[0.0; 3], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0], [f64::NAN; 3]];
             let found = Similarity::between(&source, &pose.place(&source), None).unwrap();

@@ -5,12 +5,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from harness import Case
 from scipy.optimize import minimize
 from skimage.draw import polygon2mask
 from skimage.measure import find_contours
 
 import iurs
+from harness import Case
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from reference import shape as twin

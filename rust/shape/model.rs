@@ -137,7 +137,7 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
                 rows.extend_from_slice(mode);
                 continue;
             }
-            let step = 1e-5 * self.deviations[index].max(1e-2 * self.size);
+            let step = 1e-4 * self.deviations[index].max(1e-2 * self.size);
             let [ahead, behind] = [step, -step].map(|step| {
                 moved[index] = parameters[index] + step;
                 self.shape(&moved)

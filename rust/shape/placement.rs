@@ -155,3 +155,44 @@ impl Equations {
         step.iter().map(|&entry| entry.is_finite().then_some(entry)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shape::model::Parts;
+
+    fn assert_jacobian_predicts_steps<const D: usize>(links: &[[usize; 3]]) {
+        let values =
+            |phase: f64| (0..4 * D).map(|k| (phase * (k * k + 1) as f64).sin()).collect::<Vec<_>>();
+        let (mean, modes, bends) = (values(1.0), values(2.0), values(3.0));
+        let parts = Parts {
+            mean: &mean,
+            modes: &modes,
+            variances: &[0.1],
+            bending: 1,
+            exponents: &[2],
+            bends: &bends,
+            links,
+            scale: true,
+        };
+        let model = ShapeModel::<D>::new(parts).unwrap();
+        let placement = Placement { pose: Similarity::identity(), parameters: vec![0.1] };
+        let (before, jacobian) = (model.place(&placement), model.jacobian(&placement.parameters));
+        for (entry, row) in jacobian.rows().into_iter().enumerate() {
+            let mut step = vec![0.0; jacobian.nrows()];
+            step[entry] = 1e-7;
+            let after = model.place(&model.moved(&placement, &step, 3.0));
+            for ((after, before), slope) in
+                after.as_flattened().iter().zip(before.as_flattened()).zip(row)
+            {
+                assert!(((after - before) / 1e-7 - slope).abs() < 1e-4);
+            }
+        }
+    }
+
+    #[test]
+    fn the_jacobian_predicts_small_steps() {
+        assert_jacobian_predicts_steps::<2>(&[[3, 1, 0]]);
+        assert_jacobian_predicts_steps::<3>(&[]);
+    }
+}

@@ -6,12 +6,12 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import shape as twin
-from reference.families import ring, turn
 from scipy.ndimage import gaussian_filter
 
 import iurs
 from iurs import PointDistributionModel as Linear
+from reference import shape as twin
+from reference.families import ring, turn
 
 
 def scene(seed):
@@ -121,10 +121,11 @@ def test_ties_go_to_the_nearest_and_an_even_map_is_no_edge(pdm):
     assert not iurs.fit_edges(pdm, np.ones((160, 200)), start).ok
 
 
-def test_a_search_that_only_oscillates_is_stopped(pdm):
+def test_a_search_that_only_oscillates_is_stopped(pdm, rng):
     with pytest.warns(iurs.ConvergenceWarning, match="oscillates"):
-        fits = [iurs.fit_edges(pdm, iurs.edge_map(scene(n)[0]), TRUTH, tol=0.02) for n in range(20)]
-    assert any(not found.converged and found.n_iter < 100 for found in fits)
+        found = iurs.fit_edges(pdm, rng.random((160, 200)), TRUTH, width=3, tol=0.01)
+    assert not found.converged
+    assert found.n_iter < 500
 
 
 FINGERS = [(12, 56, range(3, 11)), (23, 0, range(15, 22))]
@@ -156,6 +157,16 @@ def test_specks_holes_and_a_cut_do_not_mislead_the_mask_fit(rng):
     assert_array_equal(*(iurs.fit_mask(pdm, mask, n_jobs=jobs).shape for jobs in (1, 3)))
     for other in (MASK, rng.random((200, 200)) < 0.5, np.zeros((9, 9)), np.eye(1), np.eye(50)):
         assert not iurs.fit_mask(pdm, other).ok
+
+
+def test_a_rough_start_is_enough_for_a_mask_and_chooses_among_objects():
+    pdm = Linear(0.99).fit(HANDS[:40])
+    for hand, angle in zip(HANDS[40:], [0.4, -0.4] * 3):
+        start = iurs.procrustes(pdm.mean_, hand).aligned
+        start = (start - start.mean(axis=0)) @ turn(angle) + start.mean(axis=0) + 20
+        assert error(iurs.fit_mask(pdm, twin.interior(hand, (256, 256)), start), hand) < 2
+    both = np.hstack([twin.interior(size * HANDS[41], (256, 256)) for size in (0.6, 1)])
+    assert error(iurs.fit_mask(pdm, both, 0.6 * HANDS[41] + 5), 0.6 * HANDS[41]) < 1
 
 
 def test_a_contour_inside_another_is_a_hole(rng):

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import shape as twin
-from reference.families import ELL, cloud, posed, ring, strips
 
 import iurs
 from iurs import generalized_procrustes as align
+from reference import shape as twin
+from reference.families import ELL, cloud, posed, ring, strips
 
 CONVENTIONS = [{}, {"projection": "orthogonal"}, {"projection": "none"}, {"scale": False}]
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.families import SHOULDER_AND_ELBOW, arms, cloud, posed, strips
 
 import iurs
 from iurs import PointDistributionModel as Linear
+from reference.families import SHOULDER_AND_ELBOW, arms, cloud, posed, strips
 
 
 def hide(shapes, share, rng):

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import shape as twin
-from reference.families import ELL, SHOULDER_AND_ELBOW, arms, cloud, posed
 from scipy.optimize import least_squares
 
 import iurs
 from iurs import PointDistributionModel as Linear
+from reference import shape as twin
+from reference.families import ELL, SHOULDER_AND_ELBOW, arms, cloud, posed
 
 CONVENTIONS = {
     "cootes_tangent": {},

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference.families import SHOULDER, SHOULDER_AND_ELBOW, arms, cloud, strips
 
 import iurs
 from iurs import PointDistributionModel as Linear
+from reference.families import SHOULDER, SHOULDER_AND_ELBOW, arms, cloud, strips
 
 
 def error(model, training, held_out):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from reference.families import ELL, distances_to_polygon, equally_spaced, posed, ring, scrambled
 
 import iurs
+from reference.families import ELL, distances_to_polygon, equally_spaced, posed, ring, scrambled
 
 
 def assert_compact_and_faithful(landmarks, true_outlines):

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from reference import shape as twin
-from reference.families import ELL, cloud, ring, turn
 
 import iurs
+from reference import shape as twin
+from reference.families import ELL, cloud, ring, turn
 
 
 def test_the_textbooks_alignment_of_two_hands(real_hands):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference.families import ELL, cloud
 
 import iurs
 from iurs import plot
+from reference.families import ELL, cloud
 
 
 @pytest.mark.parametrize("dim", [2, 3])

@@ -76,7 +76,9 @@ def quality(
     for fold in range(folds if models else 0):
         held = aligned[order[fold::folds]]
         others = nested(np.delete(aligned, order[fold::folds], axis=0))
-        gaps = [_squared_gaps(core.reconstruct(parts, held, np.inf, jobs), held) for parts in others]
+        gaps = [
+            _squared_gaps(core.reconstruct(parts, held, np.inf, jobs), held) for parts in others
+        ]
         errors += np.sqrt(gaps).sum(axis=1) / np.sqrt(len(centre))
     return ModelQuality(
         np.arange(1, len(models) + 1),

@@ -37,7 +37,8 @@ class ShapeModel(Saveable):
     Parameters
     ----------
     n_components
-        An int keeps that many modes; a float, the fewest that hold that share of the variance.
+        An int keeps that many modes; a float, the fewest that hold that share of the variance;
+        None, all.
     weights, scale, projection, frame
         How the shapes are aligned, as in ``generalized_procrustes``.
 
@@ -66,7 +67,7 @@ class ShapeModel(Saveable):
 
     def __init__(
         self,
-        n_components: float = 0.95,
+        n_components: float | None = 0.95,
         *,
         weights: Weights = None,
         scale: bool = True,
@@ -139,7 +140,9 @@ class ShapeModel(Saveable):
         rows = _arguments.floats(b, "b")
         if rows.ndim not in (1, 2):
             raise ValueError(f"b has shape {rows.shape}; give (K,) or (M, K) parameters")
-        shapes = core.generate(self._trained().parts, rows if rows.ndim == 2 else rows[None], self._jobs())
+        shapes = core.generate(
+            self._trained().parts, rows if rows.ndim == 2 else rows[None], self._jobs()
+        )
         return shapes[0] if rows.ndim == 1 else shapes
 
     def reconstruct(self, shapes: ArrayLike, limit: float | None = 3.0) -> Floats:
@@ -280,7 +283,7 @@ class ShapeModel(Saveable):
         return [parts.first(count + 1) for count in range(self.n_components_)]
 
     def _all_modes(self) -> tuple[Parts, Floats, float]:
-        """The model with every useful mode, the training scores in it, and the variance left over."""
+        """The model with every useful mode, the training scores, and the variance left over."""
         parts, total = self._learn(self.aligned_, POSTERIOR_MODES, self._fitted.parts.links)
         parts = parts.first(modes_above_noise(parts, total, len(self.aligned_)))
         scores = core.project(parts, self.aligned_, self._jobs())
@@ -320,7 +323,7 @@ class ShapeModel(Saveable):
 
     def _keep(self, shapes: Floats) -> float:
         """``n_components`` as the core takes it: an int is a count and a float is a share."""
-        wanted = self.n_components
+        wanted = 1.0 if self.n_components is None else self.n_components
         if type(wanted) is not float and isinstance(wanted, Integral):
             count, landmarks, dim = shapes.shape
             most = max(min(count - 1, landmarks * dim), 0)

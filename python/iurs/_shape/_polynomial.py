@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -107,7 +109,7 @@ class PolynomialPDM(ShapeModel):
         if not len(exponents):
             return linear
         scores = core.project(linear, aligned, self._jobs()) / np.sqrt(linear.variances)
-        terms = np.stack([(scores**powers).prod(axis=1) for powers in exponents], axis=1)
+        terms = np.stack([_monomial(scores, powers) for powers in exponents], axis=1)
         residuals = self._residuals(linear, aligned).reshape(len(aligned), -1)
         bends = _ridge(terms - terms.mean(axis=0), residuals).reshape(-1, *linear.mean.shape)
         mean = linear.mean - np.tensordot(terms.mean(axis=0), bends, 1)
@@ -129,17 +131,26 @@ def _exponents(variables: int, degree: int) -> np.ndarray[tuple[int, ...], np.dt
     return np.array(rows, np.int64).reshape(count, variables)
 
 
+def _monomial(scores: Floats, powers: Iterable[int]) -> Floats:
+    factors = (column for column, power in zip(scores.T, powers) for _ in range(power))
+    return functools.reduce(np.multiply, factors)
+
+
 def _ridge(terms: Floats, targets: Floats) -> Floats:
     """Ridge regression of centred columns, with its penalty by generalised cross-validation."""
     units = np.maximum(np.linalg.norm(terms, axis=0), 1e-6)
-    basis, lengths, directions = np.linalg.svd(terms / units, full_matrices=False)
-    along = basis.T @ targets
-    energies = np.einsum("ij,ij->i", along, along)
-    beyond = max(np.vdot(targets, targets) - energies.sum(), 0.0)
-    penalties = np.logspace(-10, 3, 27)[:, None]
-    kept = lengths**2 / (lengths**2 + penalties)
-    spare = len(terms) - 1 - kept.sum(axis=1)
-    errors = (beyond + (1 - kept) ** 2 @ energies) / np.maximum(spare, 1) ** 2
-    penalty = penalties[np.where(spare >= 1, errors, np.inf).argmin() if spare[-1] >= 1 else -1]
-    solved: Floats = (directions.T * (lengths / (lengths**2 + penalty))) @ along / units[:, None]
+    gram, moments = np.zeros((len(units),) * 2), np.zeros((len(units), targets.shape[1]))
+    for first in range(0, len(terms), 2000):  # in blocks, between which Ctrl-C is seen
+        block = terms[first : first + 2000] / units
+        gram += block.T @ block
+        moments += block.T @ targets[first : first + 2000]
+    squares, directions = np.linalg.eigh(gram)
+    along = directions.T @ moments
+    penalties = np.logspace(-9, 3, 25)[:, None]
+    gains = 1 / (squares + penalties)
+    explained = (gains * (2 - squares * gains)) @ np.einsum("ij,ij->i", along, along)
+    spare = len(terms) - 1 - gains @ squares
+    errors = (np.vdot(targets, targets) - explained) / np.maximum(spare, 1) ** 2
+    best = np.where(spare >= 1, errors, np.inf).argmin() if spare[-1] >= 1 else -1
+    solved: Floats = (directions * gains[best]) @ along / units[:, None]
     return solved

@@ -175,7 +175,11 @@ def scores(
         raise ValueError(f"groups has {len(labels)} labels for {len(values)} shapes; give one each")
     ax = axes(ax, len(indices))
     for number, label in enumerate(dict.fromkeys(labels.tolist())):
-        style: dict[str, Any] = {"color": colour(number), "marker": "o^sD"[number % 4], "label": literal(label)}
+        style: dict[str, Any] = {
+            "color": colour(number),
+            "marker": "o^sD"[number % 4],
+            "label": literal(label),
+        }
         ax.plot(*values[labels == label].T, linestyle="", markersize=5, **style)
     ax.set(**{f"{axis}label": _mode_name(model, index) for axis, index in zip("xyz", indices)})
     if groups is not None:

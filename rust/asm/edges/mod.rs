@@ -81,8 +81,8 @@ pub fn fit(
 
     let (mut n_iter, mut converged, mut history) = (0, false, Vec::new());
     let mut lines = lines::lines(edges, width)?;
-    let (mut earlier, mut found, mut proposals) =
-        (VecDeque::new(), vec![None; own.len()], own.clone());
+    let (mut trail, mut found, mut proposals) =
+        (Trail::default(), vec![None; own.len()], own.clone());
     while n_iter < options.max_iter {
         runtime.check()?;
         let normals = neighbours.normals(&shape);
@@ -111,12 +111,11 @@ pub fn fit(
 
         let moved = own.iter().map(|&point| to_point(pose.apply(point))).collect();
         let last = std::mem::replace(&mut shape, moved);
-        converged = is_within(&shape, &last, tolerance);
-        if converged || earlier.iter().any(|old: &Vec<_>| is_within(&shape, old, 0.1 * tolerance)) {
+        let step = greatest_move(&shape, &last);
+        converged = step < tolerance || step == 0.0;
+        if converged || trail.has_come_round(last, step, &shape) {
             break;
         }
-        earlier.truncate(MAX_PERIOD);
-        earlier.push_front(last);
     }
 
     // A landmark is trusted as far as the model has let it follow its edge.
@@ -129,8 +128,28 @@ pub fn fit(
     Ok(Fit { shape, pose, parameters, n_iter, converged, ok, confidence, history })
 }
 
-/// Whether no coordinate differs by `distance`.
-fn is_within(shape: &[Point], other: &[Point], distance: f64) -> bool {
-    let near = |a: f64, b: f64| (a - b).abs() < distance || a == b;
-    shape.iter().zip(other).all(|(p, q)| near(p.re, q.re) && near(p.im, q.im))
+/// The greatest change of a coordinate.
+fn greatest_move(shape: &[Point], other: &[Point]) -> f64 {
+    let moves = shape.iter().zip(other).flat_map(|(p, q)| [p.re - q.re, p.im - q.im]);
+    moves.fold(0.0, |most, change| if change.abs() > most { change.abs() } else { most })
+}
+
+/// The last shapes of a search, each with the length of the way that has led on from it.
+#[derive(Default)]
+struct Trail(VecDeque<(Vec<Point>, f64)>);
+
+impl Trail {
+    /// Takes the `step` from `last` to `shape`, and tells whether the search only oscillates: it is
+    /// back at an earlier shape, but for a twentieth of the way that it went.
+    ///
+    /// Proposals jump by whole pixels, so an oscillation seldom repeats itself exactly.
+    fn has_come_round(&mut self, last: Vec<Point>, step: f64, shape: &[Point]) -> bool {
+        self.0.truncate(MAX_PERIOD);
+        self.0.push_front((last, 0.0));
+        self.0.iter_mut().for_each(|(_, way)| *way += step);
+        self.0.iter().any(|(old, way)| {
+            let is_near = |gap: Point| gap.re.abs().max(gap.im.abs()) < way / 20.0;
+            shape.iter().zip(old).all(|(p, q)| is_near(p - q))
+        })
+    }
 }

@@ -11,7 +11,7 @@ use ndarray::{Array1, Array2};
 
 use self::overlap::{Overlap, Probe, probes};
 use super::edges::{bounded, place_start, to_points};
-use super::{Contour, Fit, Frame, Neighbours, Point, PoseBounds, Step, diagonal};
+use super::{Contour, Fit, Frame, Neighbours, Point, PoseBounds, Step, centroid, diagonal};
 use crate::shape::mask::Mask;
 use crate::shape::model::ShapeModel;
 use crate::shape::outline::signed_area;
@@ -25,6 +25,9 @@ const RESTARTED_MODES: usize = 4;
 /// Fewer pixels than this show no shape: any model fits them.
 const LEAST_PIXELS: usize = 30;
 const MAX_SWEEPS: usize = 500;
+/// The entries of a step that follow the two shifts.
+const TURN: usize = 2;
+const GROWTH: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -34,12 +37,13 @@ pub struct Options {
     pub history: bool,
 }
 
-/// A placement, the ones that led to it, and its cost.
+/// A placement, and the ones that led to it.
 #[derive(Clone)]
 struct Path {
     end: Placement<2>,
     before: Vec<Placement<2>>,
-    cost: isize,
+    /// The pixels on which the end and the mask disagree.
+    cost: usize,
 }
 
 struct Problem<'a> {
@@ -59,55 +63,34 @@ pub fn fit(
     options: Options,
     runtime: &Runtime,
 ) -> Result<Fit> {
-    Neighbours::new(contours, model.mean.len())?;
-    let mean = to_points(model.mean);
-    let encloses = |contour: &&Contour| {
-        let corners: Vec<_> = contour.indices.iter().map(|&k| mean[k]).collect();
-        signed_area(&corners).abs() > 1e-9 * diagonal(&mean).powi(2)
-    };
-    let contours: Vec<_> = contours.iter().filter(encloses).cloned().collect();
-    ensure!(
-        !contours.is_empty(),
-        "contours enclose nothing; give a chain of 3 or more landmarks round an area"
-    );
-    let problem = Problem { model, mask, contours: &contours, options, runtime };
-
-    let at_rest = |pose| Placement { pose, parameters: vec![0.0; model.n_modes()] };
+    let contours = &enclosing(contours, &to_points(model.mean))?;
+    let problem = Problem { model, mask, contours, options, runtime };
     let free = match start {
         Some(start) => place_start(model, start, options.limit, runtime)?,
-        None => at_rest(Similarity::identity()),
+        None => problem.at_rest(Similarity::identity()),
     };
     let given = problem.allowed(free.clone());
     if mask.is_blank() || (start.is_some() && problem.overlap(&given, 1).shared == 0) {
         let unmoved = start.filter(|_| given.pose == free.pose).map(to_points);
         return Ok(problem.unsupported(given, unmoved));
     }
-    let starts = match start {
-        Some(_) => vec![given],
-        None => {
-            let lists = starts::poses(mask, &mean, &contours, runtime)?;
-            let placed = |frame: Frame| problem.allowed(at_rest(frame.into()));
-            let best =
-                |frames: Vec<Frame>| problem.best_angles(frames.into_iter().map(placed).collect());
-            lists.into_iter().flat_map(best).collect()
-        }
-    };
-    let mut best = problem.best_descent(
-        starts.into_iter().map(|end| Path { end, before: vec![], cost: 0 }).collect(),
-        0,
-    )?;
-    for _ in 0..3 {
-        let other = problem.best_descent(problem.restarts(&best), 1)?;
-        let gain = (best.cost - other.cost) as f64 / (best.cost + mask.area as isize + 1) as f64;
-        if gain > 0.0 {
-            best = other;
-        }
-        if gain < 0.1 {
-            break;
-        }
-    }
+    let mut best = problem.search(start.map(|_| given))?;
     let converged = problem.polish(&mut best)?;
     Ok(problem.result(best, converged))
+}
+
+/// The contours that have an interior.
+fn enclosing(contours: &[Contour], mean: &[Point]) -> Result<Vec<Contour>> {
+    Neighbours::new(contours, mean.len())?;
+    let least = 1e-9 * diagonal(mean).powi(2);
+    let encloses = |contour: &&Contour| signed_area(&polygon(mean, contour)).abs() > least;
+    let kept: Vec<_> = contours.iter().filter(encloses).cloned().collect();
+    ensure!(!kept.is_empty(), "contours enclose nothing; give 3 or more landmarks round an area");
+    Ok(kept)
+}
+
+fn polygon(shape: &[Point], contour: &Contour) -> Vec<Point> {
+    contour.indices.iter().map(|&landmark| shape[landmark]).collect()
 }
 
 impl Problem<'_> {
@@ -133,15 +116,64 @@ impl Problem<'_> {
         self.allowed(self.model.moved(placement, step, self.options.limit))
     }
 
+    /// Moved by a step with one entry.
+    fn pushed(&self, placement: &Placement<2>, entry: usize, length: f64) -> Placement<2> {
+        let mut step = vec![0.0; self.model.pose_entries() + self.model.n_modes()];
+        step[entry] = length;
+        self.moved(placement, &step)
+    }
+
     /// The root mean square distance of the landmarks from their centre, in pixels.
     fn radius(&self, placement: &Placement<2>) -> f64 {
         placement.pose.scale * self.model.size / (self.model.mean.len() as f64).sqrt()
     }
 
+    fn at_rest(&self, pose: Similarity<2>) -> Placement<2> {
+        Placement { pose, parameters: vec![0.0; self.model.n_modes()] }
+    }
+
+    fn own_starts(&self) -> Result<Vec<Placement<2>>> {
+        let lists =
+            starts::poses(self.mask, &to_points(self.model.mean), self.contours, self.runtime)?;
+        let placed = |frame: Frame| self.allowed(self.at_rest(frame.into()));
+        let best = |frames: Vec<Frame>| self.best_angles(frames.into_iter().map(placed).collect());
+        Ok(lists.into_iter().flat_map(best).collect())
+    }
+
+    /// The start turned each way, and those of [`Self::own_starts`] that are like it.
+    fn starts_like(&self, start: &Placement<2>) -> Result<Vec<Placement<2>>> {
+        let centre = |placement: &Placement<2>| centroid(&self.shape(placement));
+        let is_like = |other: &Placement<2>| {
+            let turn = Frame::from(other.pose).factor / Frame::from(start.pose).factor;
+            turn.arg().abs() < 1.0
+                && (centre(other) - centre(start)).norm() < 1.5 * self.radius(start)
+        };
+        let turned = [-0.3, 0.3].map(|angle| self.pushed(start, TURN, angle * self.model.size));
+        Ok(self.own_starts()?.into_iter().filter(is_like).chain(turned).collect())
+    }
+
+    /// The best descent from the start or else from anywhere, and then from restarts.
+    fn search(&self, start: Option<Placement<2>>) -> Result<Path> {
+        let from =
+            |starts: Vec<_>| self.best_descent(starts.into_iter().map(Path::at).collect(), 0);
+        let mut best =
+            from(start.clone().map_or_else(|| self.own_starts(), |start| Ok(vec![start]))?)?;
+        if let Some(start) = start {
+            best.yield_to(from(self.starts_like(&start)?)?);
+        }
+        for _ in 0..3 {
+            if !best.yield_to(self.best_descent(self.restarts(&best), 1)?) {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
     /// Of placements at angles all round, the best that beat their neighbours.
     fn best_angles(&self, turns: Vec<Placement<2>>) -> Vec<Placement<2>> {
         let stride = 1 + (self.radius(&turns[0]) / 25.0) as usize;
-        let costs: Vec<_> = turns.iter().map(|turn| self.overlap(turn, stride).cost()).collect();
+        let costs: Vec<_> =
+            turns.iter().map(|turn| self.overlap(turn, stride).cost(self.mask)).collect();
         let cost = |index: usize| costs[index % costs.len()];
         let is_dip =
             |&index: &usize| cost(index) <= cost(index + 1).min(cost(index + costs.len() - 1));
@@ -158,12 +190,10 @@ impl Problem<'_> {
         let modes = (entries..).zip(&self.model.deviations).take(RESTARTED_MODES);
         let pushes = modes
             .map(|(entry, deviation)| (entry, 2.0 * deviation))
-            .chain([(2, 0.25 * self.model.size)]);
-        let pushed = |(entry, length): (usize, f64)| {
-            let mut step = vec![0.0; entries + self.model.n_modes()];
-            step[entry] = length;
+            .chain([(TURN, 0.25 * self.model.size)]);
+        let pushed = |(entry, length)| {
             let mut path = path.clone();
-            path.advance(self.moved(&path.end, &step));
+            path.advance(self.pushed(&path.end, entry, length));
             path
         };
         pushes.flat_map(|(entry, length)| [(entry, length), (entry, -length)]).map(pushed).collect()
@@ -190,7 +220,7 @@ impl Problem<'_> {
                 }
             }
         }
-        path.cost = self.overlap(&path.end, 1).cost();
+        path.cost = self.overlap(&path.end, 1).cost(self.mask);
         Ok(path)
     }
 
@@ -238,7 +268,7 @@ impl Problem<'_> {
         let free = self.model.moved(placement, &step, self.options.limit);
         let kept =
             Frame::from(self.allowed(free.clone()).pose).factor / Frame::from(free.pose).factor;
-        for (entry, change) in [(2, kept.arg()), (3, kept.norm().ln())] {
+        for (entry, change) in [(TURN, kept.arg()), (GROWTH, kept.norm().ln())] {
             if change.abs() > 1e-9 && (change * self.model.size).abs() > 0.9 * step[entry].abs() {
                 equations.hold(entry);
             }
@@ -251,16 +281,14 @@ impl Problem<'_> {
         let entries = self.model.pose_entries() + self.model.n_modes();
         let radius = self.radius(&path.end);
         // In a large mask, a gain of a pixel or two in thousands is not worth a sweep.
-        let worthwhile = ((path.cost + self.mask.area as isize) / 2000).max(1);
+        let worthwhile = (path.cost / 2000).max(1);
         let mut pixels = (0.005 * radius).max(0.4);
         for _ in 0..MAX_SWEEPS {
             let (mut end, cost_before) = (path.end.clone(), path.cost);
             for (entry, sign) in (0..entries).flat_map(|entry| [(entry, 1.0), (entry, -1.0)]) {
                 self.runtime.check()?;
-                let mut step = vec![0.0; entries];
-                step[entry] = sign * pixels * self.model.size / radius;
-                let moved = self.moved(&end, &step);
-                let cost = self.overlap(&moved, 1).cost();
+                let moved = self.pushed(&end, entry, sign * pixels * self.model.size / radius);
+                let cost = self.overlap(&moved, 1).cost(self.mask);
                 if cost < path.cost {
                     (end, path.cost) = (moved, cost);
                 }
@@ -327,6 +355,19 @@ impl Problem<'_> {
 }
 
 impl Path {
+    fn at(end: Placement<2>) -> Self {
+        Self { end, before: Vec::new(), cost: usize::MAX }
+    }
+
+    /// Becomes `other` if that is clearly better: on a round object, any turn may gain a pixel.
+    fn yield_to(&mut self, other: Self) -> bool {
+        let better = other.cost + other.cost / 20 + 5 < self.cost;
+        if better {
+            *self = other;
+        }
+        better
+    }
+
     fn advance(&mut self, to: Placement<2>) {
         self.before.push(std::mem::replace(&mut self.end, to));
     }

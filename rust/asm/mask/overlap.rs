@@ -1,5 +1,6 @@
 //! How a polygon lies on a mask: the pixels on which they disagree, and the gaps between borders.
 
+use super::polygon;
 use crate::asm::{Contour, Point};
 use crate::shape::mask::Mask;
 use crate::shape::outline::{length, sides, signed_area};
@@ -41,9 +42,9 @@ impl Overlap {
         overlap
     }
 
-    /// The pixels that are in only one of the two, less the mask's area.
-    pub fn cost(&self) -> isize {
-        self.inside as isize - 2 * self.shared as isize
+    /// The pixels that are in only one of the two.
+    pub fn cost(&self, mask: &Mask) -> usize {
+        (self.inside + mask.area).saturating_sub(2 * self.shared)
     }
 }
 
@@ -67,10 +68,7 @@ pub fn probes(
     spacing: f64,
     reach: f64,
 ) -> Vec<Probe> {
-    let polygons: Vec<Vec<_>> = contours
-        .iter()
-        .map(|contour| contour.indices.iter().map(|&k| shape[k]).collect())
-        .collect();
+    let polygons: Vec<Vec<_>> = contours.iter().map(|contour| polygon(shape, contour)).collect();
     let mut probes = Vec::new();
     for (number, (contour, polygon)) in contours.iter().zip(&polygons).enumerate() {
         let around = |&other: &usize| other != number && encloses(&polygons[other], polygon[0]);

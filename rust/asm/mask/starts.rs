@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use super::polygon;
 use crate::asm::{Contour, Frame, Point, centroid};
 use crate::shape::mask::Mask;
 use crate::shape::outline::{sides, signed_area};
@@ -42,9 +43,8 @@ pub fn poses(
     contours: &[Contour],
     runtime: &Runtime,
 ) -> Result<Vec<Vec<Frame>>> {
-    let polygon = |contour: &Contour| contour.indices.iter().map(|&k| mean[k]).collect::<Vec<_>>();
     let parts: Vec<_> =
-        contours.iter().map(|contour| Blob::of_polygon(&polygon(contour))).collect();
+        contours.iter().map(|contour| Blob::of_polygon(&polygon(mean, contour))).collect();
     let largest = *parts.iter().max_by(|a, b| a.area.total_cmp(&b.area)).expect("checked");
     let border = mask.largest_outline(runtime)?;
     let region = Blob::of_polygon(&border);
