@@ -133,7 +133,8 @@ def _exponents(variables: int, degree: int) -> np.ndarray[tuple[int, ...], np.dt
 
 def _monomial(scores: Floats, powers: Iterable[int]) -> Floats:
     factors = (column for column, power in zip(scores.T, powers) for _ in range(power))
-    return functools.reduce(np.multiply, factors)
+    product: Floats = functools.reduce(np.multiply, factors)
+    return product
 
 
 def _ridge(terms: Floats, targets: Floats) -> Floats:
