@@ -27,7 +27,8 @@ fn flower(rng: &mut Rng) -> (Array3<u8>, Vec<Point>) {
 
 fn train(kind: Kind, flowers: &[(Array3<u8>, Vec<Point>)]) -> iurs::Result<Locator> {
     let shapes: Vec<_> = flowers.iter().map(|(_, shape)| to_array(shape)).collect();
-    let shapes = stack(Axis(0), &shapes.iter().map(Array2::view).collect::<Vec<_>>()).unwrap();
+    let shapes =
+        stack(Axis(0), &shapes.iter().map(|shape| shape.view()).collect::<Vec<_>>()).unwrap();
     let marked = Array2::from_elem((flowers.len(), LANDMARKS), true);
     let outline = [Contour { indices: (0..LANDMARKS).collect(), closed: true }];
     let mean = shapes.mean_axis(Axis(0)).unwrap();

@@ -1,15 +1,15 @@
 """The edge map beside OpenCV, and the learned searches beside dlib's shape predictor.
 
 dlib gets the 15 stages of 300 trees that suit small sets best. To be accurate it also needs about
-6,000 training starts and ten seconds; it gets a tenth of them here, which favours its time.
+6,000 training starts and ten seconds; it gets 600 here, or ten an image, which favours its time.
 """
 
 from functools import cache, partial
 
 import numpy as np
-from harness import Case
 
 import iurs
+from harness import Case
 
 
 def edge_map(side):
@@ -55,7 +55,9 @@ def train_dlib(images, shapes, starts):
 def fit(search, count):
     images, shapes = hands(count)
     model = iurs.ActiveShapeModel(search, random_state=0)
-    return lambda: model.fit(images, shapes), lambda: train_dlib(images, shapes, 600)
+    return lambda: model.fit(images, shapes), lambda: train_dlib(
+        images, shapes, max(600, 10 * count)
+    )
 
 
 @cache
@@ -96,7 +98,7 @@ def locate_anywhere(size):
 def cases():
     yield Case("edge_map", (100, 700, 2200), edge_map, "OpenCV")
     for search in ("cascade", "profile"):
-        yield Case(f"ActiveShapeModel.fit, {search}", (5, 30, 300), partial(fit, search), "dlib")
+        yield Case(f"ActiveShapeModel.fit, {search}", (5, 20, 200), partial(fit, search), "dlib")
         yield Case(f"locate, {search}", (128, 512, 1600), partial(locate, search), "dlib")
     yield Case("locate_many", (10, 300, 3000), locate_many, "dlib")
     yield Case("locate, no start", (300, 640, 2000), locate_anywhere, "OpenCV matchTemplate")

@@ -3,6 +3,7 @@
 use fearless_simd::f32x16;
 use ndarray::Array2;
 
+use super::view::merge;
 use super::{Image, Levels};
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
@@ -34,7 +35,7 @@ pub fn edge_map(image: &Image, sigma: f64, threshold: f64, runtime: &Runtime) ->
     let filter = Filter { image: *image, levels, kernel: gaussian(sigma) };
     let (height, width) = (image.height(), image.width());
     let band = (16 * filter.kernel.len()).min(256);
-    let cost = (band * width * image.colours()) as f64 * (0.2 + 0.03 * filter.kernel.len() as f64);
+    let cost = (band * width * image.channels()) as f64 * (0.2 + 0.03 * filter.kernel.len() as f64);
 
     let mut strength = vec![0.0; height * width];
     let peaks = runtime.map(
@@ -53,14 +54,19 @@ pub fn edge_map(image: &Image, sigma: f64, threshold: f64, runtime: &Runtime) ->
         strength.chunks_mut(band * width),
         0.1 * (band * width) as f64,
         |squares| {
-            dispatch!(_ => for value in squares.iter_mut() {
-                let root = value.sqrt();
-                *value = if root > floor { root * scale } else { 0.0 };
-            });
+            dispatch!(_ => take_roots(squares, floor, scale));
             Ok(())
         },
     )?;
     Ok(Edges { strength: Array2::from_shape_vec((height, width), strength).expect("sized"), unit })
+}
+
+#[inline(always)]
+fn take_roots(squares: &mut [f32], floor: f32, scale: f32) {
+    for value in squares {
+        let root = value.sqrt();
+        *value = if root > floor { root * scale } else { 0.0 };
+    }
 }
 
 /// A Gaussian of sum 1, cut at four deviations.
@@ -87,7 +93,7 @@ impl Filter<'_> {
     /// Fills the rows from `top` on with squared strengths. Returns the largest, or NaN.
     ///
     /// Rows stream through two rings, so the work stays in the cache: one of rows smoothed along x,
-    /// and one of the last three rows smoothed both ways.
+    /// and one of the last three rows smoothed both ways. The channels stay interleaved.
     #[inline(always)]
     fn band<S: Simd>(
         &self,
@@ -97,14 +103,21 @@ impl Filter<'_> {
         runtime: &Runtime,
     ) -> Result<f32> {
         let (height, width) = (self.image.height(), self.image.width());
-        let (taps, radius) = (self.kernel.len(), self.kernel.len() / 2);
-        let (stride, bottom) = (width.next_multiple_of(BLOCK), top + out.len() / width);
-        let ring = |rows: usize| vec![vec![0.0; rows * stride]; self.image.colours()];
-        let (mut along, mut smooth) = (ring(taps), ring(3));
-        let mut pixels = vec![0.0; width * self.image.channels()];
-        let mut padded = vec![0.0; stride + taps];
-        let shifts: Vec<usize> = (0..taps).collect();
+        let (taps, radius, channels) =
+            (self.kernel.len(), self.kernel.len() / 2, self.image.channels());
+        let (length, bottom) = (width * channels, top + out.len() / width);
+        let stride = length.next_multiple_of(BLOCK);
+        let (mut along, mut smooth) = (vec![0.0; taps * stride], vec![0.0; 3 * stride]);
+        let (mut padded, mut squares) = (vec![0.0; stride + taps * channels], vec![0.0; length]);
+        let shifts: Vec<usize> = (0..taps).map(|x| x * channels).collect();
         let mut starts: Vec<usize> = (0..taps).map(|row| row * stride).collect();
+        let margins = (0..radius).chain(radius + width..2 * radius + width);
+        let mirrors: Vec<_> = margins
+            .map(|x| (x, radius + mirror(x as isize - radius as isize, width)))
+            .flat_map(|(x, inside)| {
+                (0..channels).map(move |c| (x * channels + c, inside * channels + c))
+            })
+            .collect();
 
         let (first, last) = (top.saturating_sub(1), bottom.min(height - 1));
         for count in 0..last - first + taps {
@@ -112,41 +125,28 @@ impl Filter<'_> {
                 runtime.check()?;
             }
             let source = mirror((first + count) as isize - radius as isize, height);
-            self.image.sum_rows(source..source + 1, &(0..width), self.levels, &mut pixels);
+            let row = &mut padded[radius * channels..][..length];
+            self.image.sum_rows(source..source + 1, &(0..width), self.levels, row);
+            mirrors.iter().for_each(|&(outside, inside)| padded[outside] = padded[inside]);
             starts.rotate_left(1);
-            for (colour, along) in along.iter_mut().enumerate() {
-                self.pad(&pixels, colour, &mut padded);
-                self.smooth(simd, &padded, &shifts, &mut along[starts[taps - 1]..][..stride]);
-            }
+            self.smooth(simd, &padded, &shifts, &mut along[starts[taps - 1]..][..stride]);
             let Some(y) = (count + 1).checked_sub(taps).map(|done| first + done) else { continue };
-            for (along, smooth) in along.iter().zip(&mut smooth) {
-                self.smooth(simd, along, &starts, &mut smooth[y % 3 * stride..][..stride]);
-                let ready =
-                    y.saturating_sub(1).max(top)..bottom.min(y + usize::from(y + 1 == height));
-                for y in ready {
-                    let rows = [y.saturating_sub(1), y, (y + 1).min(height - 1)];
-                    let share = if rows[2] - rows[0] == 2 { 0.5 } else { 1.0 };
-                    let rows = rows.map(|row| &smooth[row % 3 * stride..][..width]);
-                    keep_steepest(rows, share, &mut out[(y - top) * width..][..width]);
+            self.smooth(simd, &along, &starts, &mut smooth[y % 3 * stride..][..stride]);
+            for y in y.saturating_sub(1).max(top)..bottom.min(y + usize::from(y + 1 == height)) {
+                let rows = [y.saturating_sub(1), y, (y + 1).min(height - 1)];
+                let share = if rows[2] - rows[0] == 2 { 0.5 } else { 1.0 };
+                let rows = rows.map(|row| &smooth[row % 3 * stride..][..length]);
+                squared_gradients(rows, channels, share, &mut squares);
+                let out = &mut out[(y - top) * width..][..width];
+                match channels {
+                    1 => out.copy_from_slice(&squares),
+                    2 => merge(out, &squares, |[grey, _]| grey),
+                    3 => merge(out, &squares, |[a, b, c]| larger(larger(a, b), c)),
+                    _ => merge(out, &squares, |[a, b, c, _]| larger(larger(a, b), c)),
                 }
             }
         }
         Ok(f32::from_bits(out.iter().fold(0, |peak, square| peak.max(square.to_bits()))))
-    }
-
-    /// Copies one colour of a row between mirrored margins.
-    #[inline(always)]
-    fn pad(&self, pixels: &[f32], colour: usize, padded: &mut [f32]) {
-        let (width, radius) = (self.image.width(), self.kernel.len() / 2);
-        let row = &mut padded[radius..][..width];
-        match self.image.channels() {
-            1 => row.copy_from_slice(pixels),
-            3 => pick(pixels, 3, colour, row),
-            channels => pick(pixels, channels, colour, row),
-        }
-        for x in (0..radius).chain(radius + width..2 * radius + width) {
-            padded[x] = padded[radius + mirror(x as isize - radius as isize, width)];
-        }
     }
 
     /// `out[x] = Σ kernel[k] values[starts[k] + x]`
@@ -167,28 +167,30 @@ impl Filter<'_> {
     }
 }
 
+/// The larger of two squares. Comparing their bits puts NaN above all numbers.
 #[inline(always)]
-fn pick(pixels: &[f32], channels: usize, colour: usize, row: &mut [f32]) {
-    for (value, pixel) in row.iter_mut().zip(pixels.chunks_exact(channels)) {
-        *value = pixel[colour];
-    }
+fn larger(a: f32, b: f32) -> f32 {
+    f32::from_bits(a.to_bits().max(b.to_bits()))
 }
 
-/// Raises `squares` to the squared gradient of the middle row, which is one-sided at its ends.
-///
-/// Squares are compared by their bits, which puts NaN above all numbers.
+/// The squared gradient of each channel of the middle row. It is one-sided at the row's ends.
 #[inline(always)]
-fn keep_steepest([above, row, below]: [&[f32]; 3], vertical_share: f32, squares: &mut [f32]) {
-    let last = row.len() - 1;
-    let raise = |square: &mut f32, dx: f32, rise: f32| {
-        let dy = vertical_share * rise;
-        *square = f32::from_bits(square.to_bits().max((dx * dx + dy * dy).to_bits()));
-    };
-    raise(&mut squares[0], row[last.min(1)] - row[0], below[0] - above[0]);
-    raise(&mut squares[last], row[last] - row[last.saturating_sub(1)], below[last] - above[last]);
-    let sides = row.iter().zip(&row[last.min(1) + 1..]);
-    let levels = above[1..].iter().zip(&below[1..]);
-    for ((square, (left, right)), (up, down)) in squares[1..].iter_mut().zip(sides).zip(levels) {
-        raise(square, 0.5 * (right - left), down - up);
+fn squared_gradients(
+    [above, row, below]: [&[f32]; 3],
+    channels: usize,
+    vertical_share: f32,
+    out: &mut [f32],
+) {
+    let square = |dx: f32, rise: f32| dx * dx + (vertical_share * rise).powi(2);
+    let last = row.len() - channels;
+    let step = last.min(channels);
+    for (left, right) in (0..channels).zip(last..) {
+        out[left] = square(row[left + step] - row[left], below[left] - above[left]);
+        out[right] = square(row[right] - row[right - step], below[right] - above[right]);
+    }
+    let sides = row.iter().zip(&row[channels + step..]);
+    let levels = above[channels..].iter().zip(&below[channels..]);
+    for ((out, (left, right)), (up, down)) in out[channels..].iter_mut().zip(sides).zip(levels) {
+        *out = square(0.5 * (right - left), down - up);
     }
 }

@@ -2,7 +2,7 @@
 
 use fearless_simd::f32x16;
 
-use super::view::brightness;
+use super::view::{brightness, merge};
 use super::{Image, LANES, Levels, Point, Region};
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
@@ -177,19 +177,14 @@ fn sum_any_squares(image: &Image, region: &Region, factor: usize, levels: Levels
             1 => out.copy_from_slice(&grey),
             2 => merge(out, &grey, |[a, b]| a + b),
             3 => merge(out, &grey, |[a, b, c]| a + b + c),
+            4 => merge(out, &grey, |[a, b, c, d]| a + b + c + d),
+            5 => merge(out, &grey, |[a, b, c, d, e]| a + b + c + d + e),
+            6 => merge(out, &grey, |[a, b, c, d, e, f]| a + b + c + d + e + f),
             _ => out
                 .iter_mut()
                 .zip(grey.chunks_exact(factor))
                 .for_each(|(out, run)| *out = run.iter().sum()),
         }
-    }
-}
-
-/// Makes one value of each run of `N`. With `N` fixed, the loop becomes vector code.
-#[inline(always)]
-fn merge<const N: usize>(out: &mut [f32], values: &[f32], to_one: impl Fn([f32; N]) -> f32) {
-    for (out, &run) in out.iter_mut().zip(values.as_chunks().0) {
-        *out = to_one(run);
     }
 }
 

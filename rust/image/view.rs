@@ -82,6 +82,18 @@ pub(super) fn brightness<T: ndarray::NdFloat + From<f32>>([red, green, blue]: [T
     share(0.25) * red + share(0.5) * green + share(0.25) * blue
 }
 
+/// Makes one value of each run of `N`. With `N` fixed, the loop becomes vector code.
+#[inline(always)]
+pub(super) fn merge<const N: usize>(
+    out: &mut [f32],
+    values: &[f32],
+    to_one: impl Fn([f32; N]) -> f32,
+) {
+    for (out, &run) in out.iter_mut().zip(values.as_chunks().0) {
+        *out = to_one(run);
+    }
+}
+
 impl Image<'_> {
     pub fn height(&self) -> usize {
         with_view!(self, view => view.dim().0)
@@ -93,11 +105,6 @@ impl Image<'_> {
 
     pub fn channels(&self) -> usize {
         with_view!(self, view => view.dim().2)
-    }
-
-    /// The channels that are not alpha: 1 or 3.
-    pub fn colours(&self) -> usize {
-        if self.channels() < 3 { 1 } else { 3 }
     }
 
     /// Refuses an array that is no image. Every other method relies on it.
@@ -173,7 +180,11 @@ impl Image<'_> {
         let channels = self.channels();
         let span = columns.start * channels..columns.end * channels;
         with_view!(self, view => dispatch!(_ => for y in rows {
-            let row = view.index_axis(Axis(0), y);
+            let mut row = view.index_axis(Axis(0), y);
+            if channels == 3 && row.strides()[1] < 0 {
+                // `bgr[..., ::-1]` is common, and no caller minds the order of the colours.
+                row.invert_axis(Axis(1));
+            }
             match row.as_slice() {
                 Some(row) => add_levels(&row[span.clone()], levels, sums),
                 None => add_scattered(row.slice(s![columns.clone(), ..]), levels, sums),

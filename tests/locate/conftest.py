@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from reference.locate import displaced
 
 import iurs
+from reference.locate import displaced
 
 
 @pytest.fixture(scope="session")

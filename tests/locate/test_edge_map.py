@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import locate as reference
 
 import iurs
+from reference import locate as reference
 
 
 def noise(*shape):

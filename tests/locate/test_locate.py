@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.locate import displaced, ellipse, error
 from scipy.ndimage import zoom
 from skimage import data as photographs
 
 import iurs
+from reference.locate import displaced, ellipse, error
 
 
 def test_rough_starts_reach_the_truth(simd_level, model, hands):
@@ -45,7 +45,7 @@ def test_pose_and_parameters_describe_the_shape(model, image, start):
     assert error(described, fit.shape) < 0.6 < error(fit.pose(model.mean_), fit.shape)
 
 
-@pytest.mark.parametrize("factor", [0.45, 1, 3])
+@pytest.mark.parametrize("factor", [0.45, 1, 2, 3])
 def test_no_start_finds_the_object_at_any_place_and_size(model, image, truth, factor):
     resized = zoom(image, factor, order=1)
     moved = truth * (len(resized) - 1) / (len(image) - 1) + (10, 170)
@@ -86,6 +86,7 @@ FORMS = {
     "alpha": lambda image: np.dstack([image] * 3 + [image.T]),
     "grey and alpha": lambda image: np.dstack([image, image.T]),
     "broadcast": lambda image: np.broadcast_to(image[..., None], (*image.shape, 3)),
+    "reversed colours": lambda image: np.dstack([image] * 3)[..., ::-1],
     "fortran": np.asfortranarray,
     "backwards": lambda image: image[::-1, ::-1].copy()[::-1, ::-1],
     "unaligned": lambda image: np.rec.fromarrays([image, image.astype("f8")])["f1"],

@@ -7,10 +7,10 @@ import weakref
 
 import numpy as np
 import pytest
-from reference.locate import displaced, error
 from scipy.ndimage import zoom
 
 import iurs
+from reference.locate import displaced, error
 
 pytestmark = pytest.mark.parametrize("search", ["profile", "cascade"])
 

@@ -44,7 +44,7 @@ def _pixel_type(dtype: np.dtype[Any]) -> str:
 
 
 def start_shape(start: Start, mean: Floats) -> Floats:
-    """The ``(N, 2)`` landmarks that a pose of ``mean``, a shape, a box or an earlier fit stands for."""
+    """The landmarks that a pose of ``mean``, a shape, a box or an earlier fit stands for."""
     if isinstance(start, Pose):
         if start.rotation.shape != (2, 2) or start.mirrored:
             raise ValueError(f"start is {start!r}; give a 2-D pose that does not mirror")

@@ -19,7 +19,7 @@ from ._options import Contour, PoseBounds
 from ._streams import batches, each_image
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
 
 _SEARCHES = ("cascade", "profile")
 
@@ -227,7 +227,7 @@ class ActiveShapeModel(Saveable):
         return None if start is None else start_shape(start, self.mean_)
 
 
-def _training_shapes(shapes: ArrayLike) -> tuple[Floats, Any, Floats]:
+def _training_shapes(shapes: ArrayLike) -> tuple[Floats, NDArray[np.bool_], Floats]:
     """The shapes with their gaps filled in, which landmarks were marked, and the mean shape."""
     points = _arguments.floats(shapes, "shapes")
     if points.ndim == 4 and points.shape[2] == 1:
@@ -237,7 +237,7 @@ def _training_shapes(shapes: ArrayLike) -> tuple[Floats, Any, Floats]:
             f"shapes has shape {points.shape}; give (M, N, 2): for each image, the (x, y) of "
             "3 or more landmarks"
         )
-    marked = ~np.isnan(points).any(axis=2)
+    marked = np.asarray(~np.isnan(points).any(axis=2))
     if marked.all():
         return points, marked, generalized_procrustes(points).mean
     pdm = PointDistributionModel().fit(points)

@@ -147,8 +147,8 @@ def _outline(ax: Axes, shape: Floats, contours: tuple[Contour, ...]) -> list[Art
 
 def _landmarks(ax: Axes, fit: ShapeFit) -> PathCollection:
     x, y = fit.shape.T
-    look: dict[str, Any] = {"cmap": "RdYlBu", "edgecolors": _style.INK, "linewidths": 0.4}
-    return ax.scatter(x, y, 18, fit.landmark_confidence, vmin=0, vmax=1, zorder=3, **look)
+    look: dict[str, Any] = {"cmap": "RdYlBu", "edgecolors": "white", "linewidths": 0.6}
+    return ax.scatter(x, y, 22, fit.landmark_confidence, vmin=0, vmax=1, zorder=3, **look)
 
 
 def _step(ax: Axes, step: SearchStep, contours: tuple[Contour, ...]) -> list[Artist]:

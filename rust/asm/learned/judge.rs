@@ -18,9 +18,9 @@ use crate::linalg::{product, symmetric_eigen};
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
-/// The least support of a fit that is `ok`. Good fits rarely fall under 0.75, and searches in
-/// unrelated photographs rarely pass 0.4.
-const THRESHOLD: f64 = 0.55;
+/// The least support of a fit that is `ok`. Good fits rarely fall under 0.75. Searches in unrelated
+/// photographs rarely pass 0.4, and those that catch only a part of the object 0.6.
+const THRESHOLD: f64 = 0.62;
 
 pub struct Judge {
     whitening: Whitening,
@@ -75,14 +75,17 @@ impl Judge {
             cosines += &(unit_rows(others) * own).sum_axis(Axis(1));
             counts += count;
         }
+        let likeness = (cosines / counts).mapv(|cosine: f32| f64::from(cosine.max(0.0)));
+        // Few or faint landmarks are more easily matched by chance.
+        let threshold = (0.6 / likeness.dot(&likeness).cbrt()).clamp(THRESHOLD, 0.75);
         let templates: Vec<_> = unit_rows(total).outer_iter().map(|row| row.to_vec()).collect();
         Ok(Self {
             whitening,
             templates: Table::new(&templates),
-            likeness: (cosines / counts).mapv(|cosine: f32| f64::from(cosine.max(0.0))),
+            likeness,
             errors: 0.05 * prior.deviations(),
             regions: bumps(&prior.mean, 0.1, 24).pow2().mapv(|share| share as f32),
-            threshold: THRESHOLD,
+            threshold,
         })
     }
 

@@ -91,8 +91,8 @@ impl Query<'_, '_> {
         Ok(best)
     }
 
-    /// Scans ever wider: the poses seen in training, those widened, and then all sizes that the
-    /// image could hold.
+    /// Scans the poses seen in training and then, while there is doubt, larger sizes (which are
+    /// quickly scanned), the training poses widened, and smaller sizes.
     pub fn anywhere(&self) -> Result<Option<Attempt>> {
         let (model, bounds) = (self.model, &self.options.bounds);
         let [least, most] = model.sizes;
@@ -100,10 +100,12 @@ impl Query<'_, '_> {
         let tiniest = SMALLEST.min(least / 1.25);
         // The work grows with the square of the image's size over the object's.
         let small = (extent.norm() / 8.0).min(least / 2.0).max(extent.norm() / 50.0);
+        let [small, large] = bounds.scale.unwrap_or([small, extent.norm()]);
         let rounds = [
             ([least, most], model.angles, 2, CERTAIN),
-            ([least / 1.25, most * 1.25], model.likely_angles(), 10, model.judge.threshold),
-            (bounds.scale.unwrap_or([small, extent.norm()]), model.likely_angles(), 6, 0.0),
+            ([most * 1.25, large], model.likely_angles(), 2, CERTAIN),
+            ([least / 1.25, most * 1.25], model.likely_angles(), 10, SURE),
+            ([small, least / 1.25], model.likely_angles(), 4, SURE),
         ];
         let mut best = None;
         for ([low, high], angles, candidates, enough) in rounds {
