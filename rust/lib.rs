@@ -8,6 +8,7 @@ pub mod parallel;
 pub mod rng;
 pub mod simd;
 pub mod similarity;
+pub mod text;
 
 pub mod asm;
 pub mod image;

@@ -15,6 +15,7 @@ mod locate;
 mod mixture;
 mod ransac;
 mod shape;
+mod text;
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -109,5 +110,6 @@ fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
     add_area(core, "mixture", mixture::register)?;
     add_area(core, "ransac", ransac::register)?;
     add_area(core, "shape", shape::register)?;
+    add_area(core, "text", text::register)?;
     Ok(())
 }

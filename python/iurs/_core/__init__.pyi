@@ -3,6 +3,7 @@ from . import locate as locate
 from . import mixture as mixture
 from . import ransac as ransac
 from . import shape as shape
+from . import text as text
 
 __all__ = ["__version__", "choose_simd_level", "simd_levels"]
 __version__: str

@@ -7,7 +7,8 @@ import re
 from functools import lru_cache
 from itertools import islice
 
-from .._arguments import Floats
+from .._arguments import Floats, floats
+from .._core.text import spell_rows
 
 MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", ".", "-", "--", "—", "–"}
@@ -76,4 +77,4 @@ def decimal_marks(text: str, separator: str) -> tuple[str | None, str | None]:
 
 def spelled(arrays: Floats, template: str) -> list[str]:
     """Each array's numbers in a template of ``%r`` fields, which read back to the same bits."""
-    return [template % tuple(array.ravel().tolist()) for array in arrays]
+    return spell_rows(floats(arrays, "points").reshape(len(arrays), template.count("%r")), template)

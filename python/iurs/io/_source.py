@@ -11,6 +11,7 @@ import numpy as np
 
 from .._arguments import Floats
 from .._atomic import FilePath
+from .._core.text import parse_rows
 from ._numbers import parse
 
 _MOST_COORDINATES = 200_000_000
@@ -138,7 +139,7 @@ class Lines:
             return np.empty((0, widths[0]))
         # White space separates, so a comma is a decimal mark.
         plain = [row.replace(",", ".") for row in rows] if "," in self.source.text else rows
-        values = clean_numbers(plain) if all(rows) else None
+        values = parse_rows(plain, None, None) if all(rows) else None
         if values is not None and values.shape[1] in widths:
             return values
         parsed = []
@@ -154,7 +155,7 @@ class Lines:
     def stream(self, indices: Sequence[int], rows: list[str]) -> Floats:
         """All numbers of ``rows``, the text of these lines, where line breaks mean nothing."""
         joined = " ".join(rows).replace(",", ".")
-        values = clean_numbers([joined]) if joined.strip() else None
+        values = parse_rows([joined], None, None) if joined.strip() else None
         if values is not None:
             return values.ravel()
         return np.array([v for i, row in zip(indices, rows) for v in self.values(i, row.split())])
@@ -165,14 +166,3 @@ class Lines:
             return [parse(word, "," if "," in word else ".") for word in words]
         except ValueError as error:
             raise self.error(index, str(error)) from None
-
-
-def clean_numbers(
-    rows: list[str], separator: str | None = None, columns: Sequence[int] | None = None
-) -> Floats | None:
-    """The rows, read at NumPy's speed, or None if a cell needs a closer look."""
-    try:
-        values = np.loadtxt(rows, delimiter=separator, usecols=columns, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return None if np.isinf(values).any() else values

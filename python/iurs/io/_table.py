@@ -11,12 +11,13 @@ import numpy as np
 
 from .._arguments import Floats, choice
 from .._atomic import FilePath
+from .._core.text import parse_rows
 from ._body import cut_to_body
 from ._cells import defused, guarded, unguarded
 from ._names import listed
 from ._numbers import decimal_marks, parse
 from ._rows import BLANKS, Rows
-from ._source import Source, clean_numbers
+from ._source import Source
 
 _BLOCK_CELLS = 20_000  # an odd cell slows only its own block down
 
@@ -94,12 +95,12 @@ class Table:
         columns = [columns] if isinstance(columns, str) else columns
         indices = self.numeric if columns is None else [self.index(column) for column in columns]
         rows = self._rows.text
-        if self._decimal == ",":  # a point is a thousands mark here, which NumPy must not accept
+        if self._decimal == ",":  # a point is a thousands mark here, which the core must not accept
             rows = [row.replace(".", "_").replace(",", ".") for row in rows]
         values = np.empty((len(rows), len(indices)))
         step = max(1, _BLOCK_CELLS // len(self.names))
         for block in (slice(start, start + step) for start in range(0, len(rows), step)):
-            clean = clean_numbers(rows[block], self._rows.joint, indices)
+            clean = parse_rows(rows[block], self._rows.joint, indices)
             if clean is None:
                 clean = np.array([[*self._parsed(row, indices)] for row in range(len(rows))[block]])
             values[block] = clean
