@@ -224,7 +224,9 @@ fn nearest_rotation_3d(mut x: Matrix3<f64>) -> Matrix3<f64> {
         let cofactors = Matrix3::from_data(ArrayStorage(
             [b.cross(&c), c.cross(&a), a.cross(&b)].map(Into::into),
         ));
-        let (own, other) = (x * square.sqrt(), cofactors * square);
+        // A full step would cancel an `x` that is a pure mirror.
+        let share = if a.dot(&b.cross(&c)) < 0.0 { 0.5 } else { 1.0 };
+        let (own, other) = (x * square.sqrt(), cofactors * (share * square));
         x = own + other;
         let gap = own - other;
         if gap.dot(&gap) < 1e-16 || square.is_nan() {
