@@ -63,6 +63,24 @@ def test_three_landmarks_on_no_contour(search, hands, image, truth):
     assert error(model.locate(image, truth[chosen] + 4).shape, truth[chosen]) < 2
 
 
+def test_drawings_with_no_noise_at_all(search):
+    masks, shapes = iurs.datasets.bones(25, random_state=0)
+    fits = train(search, masks[:20], shapes[:20]).locate_many(masks[20:])
+    assert all(fit.ok and error(fit.shape, shape) < 1 for fit, shape in zip(fits, shapes[20:]))
+
+
+def test_objects_that_lie_at_any_angle(search, hands):
+    def turned(index):
+        image, shape = hands[0][index], hands[1][index]
+        for _ in range(index % 4):
+            image, shape = np.rot90(image), np.c_[shape[:, 1], 255 - shape[:, 0]]
+        return image, shape
+
+    model = train(search, *zip(*map(turned, range(20))))
+    for image, truth in map(turned, range(20, 24)):
+        assert error(model.locate(image).shape, truth) < 1
+
+
 def test_tiny_objects(search, hands):
     images = hands[0].reshape(-1, 32, 8, 32, 8).mean(axis=(2, 4))
     shapes = (hands[1] - 3.5) / 8

@@ -50,9 +50,9 @@ impl<'a> Trial<'a> {
         runtime: &Runtime,
     ) -> Result<Vec<Self>> {
         let seed = rng.bits();
-        runtime.map(0..count, 100.0 * examples[0].shape.len() as f64, |index| {
+        let cost = 100.0 * examples[0].shape.len() as f64;
+        runtime.map(evenly(examples, count).enumerate(), cost, |(index, example)| {
             let mut rng = Rng::stream(seed, index as u64);
-            let example = &examples[index * examples.len() / count];
             let warp = Warp::random(example.frame, bend * rng.between(0.2, 1.0), &mut rng);
             let truth = example.shape.iter().map(|&point| warp.appearance(point)).collect();
             let other = &examples[rng.below(examples.len())];
@@ -99,6 +99,11 @@ impl<'a> Trial<'a> {
             .map(|(p, q)| (p - q).norm_sqr().sqrt())
             .collect()
     }
+}
+
+/// `count` picks, spread evenly over the examples and in their order.
+pub fn evenly(examples: &[Example], count: usize) -> impl ExactSizeIterator<Item = &Example> {
+    (0..count).map(move |index| &examples[index * examples.len() / count])
 }
 
 /// `frame`, moved at random within limits on the shift, the logarithm of the scale, and the angle.

@@ -24,6 +24,7 @@ mod query;
 mod record;
 mod ridge;
 mod scene;
+mod scope;
 mod search;
 mod trainer;
 mod whole_stage;

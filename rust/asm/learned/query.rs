@@ -1,11 +1,11 @@
 //! One call of `locate`: from a start, or from none, to the fit that the image supports best.
 
-use super::finder::Scope;
 use super::judge::Verdict;
 use super::locator::{Locator, Options};
 use super::scene::View;
+use super::scope::{Scope, surroundings};
 use super::search::Search;
-use crate::asm::{Fit, Frame, Point, check_start, corners, diagonal};
+use crate::asm::{Fit, Frame, Point, check_start, diagonal};
 use crate::image::{Image, Pyramid};
 use crate::{Result, Runtime, ensure};
 
@@ -192,10 +192,4 @@ impl Query<'_, '_> {
         };
         support.is_finite().then_some(Attempt { fit, support })
     }
-}
-
-/// The corners of the points' bounding box, widened by `margin` on every side.
-pub fn surroundings(points: &[Point], margin: f64) -> [Point; 2] {
-    let [low, high] = corners(points);
-    [low - Point::new(margin, margin), high + Point::new(margin, margin)]
 }

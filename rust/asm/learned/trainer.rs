@@ -10,7 +10,8 @@ use super::judge::Judge;
 use super::locator::{Locator, Method};
 use super::prior::{Prior, rows_of};
 use super::profile::Profiles;
-use super::query::{MARGIN, STEPS, surroundings};
+use super::query::{MARGIN, STEPS};
+use super::scope::surroundings;
 use crate::asm::{Contour, Frame, Neighbours, Point, centroid, diagonal, to_points};
 use crate::image::{Image, Pyramid};
 use crate::rng::Rng;
@@ -22,6 +23,9 @@ const MAX_LANDMARKS: usize = 2000;
 const MAX_IMAGES: usize = 1000;
 /// The least diagonal of a shape, in pixels.
 const MIN_SIZE: f64 = 4.0;
+/// How far trials are bent, as shares of the diagonal. The cascade has the most to learn.
+const SLIGHT_BEND: f64 = 0.03;
+const STRONG_BEND: f64 = 0.05;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -70,13 +74,7 @@ impl Trainer {
         }
         sizes.sort_by(f64::total_cmp);
 
-        let mean = to_points(mean);
-        let mean = Frame { factor: Point::ONE, origin: -centroid(&mean) }.place(&mean);
-        let turns = shapes.iter().map(|shape| Frame::of(shape, &mean).factor);
-        let turn = turns.map(|factor| Point::cis(factor.arg())).sum::<Point>().arg();
-        let mean = Frame { factor: Point::cis(turn), origin: Point::ZERO }.place(&mean);
-        let mean =
-            Frame { factor: diagonal(&mean).recip().into(), origin: Point::ZERO }.place(&mean);
+        let mean = standard_mean(&to_points(mean), &shapes);
         for (index, shape) in shapes.iter().enumerate() {
             ensure!(
                 Frame::of(shape, &mean).scale() > 0.1 * diagonal(shape),
@@ -110,11 +108,9 @@ impl Trainer {
         let shape = self.shapes[index].clone();
         let frame = Frame::of(&shape, &self.mean);
         let cut = |margin: f64, steps: [f64; 2]| {
-            let (around, steps) = (
-                surroundings(&shape, margin * frame.scale()),
-                steps.map(|step| step * frame.scale()),
-            );
-            let pyramid = Pyramid::new(image, around, steps, runtime);
+            let around = surroundings(&shape, margin * frame.scale());
+            let pyramid =
+                Pyramid::new(image, around, steps.map(|step| step * frame.scale()), runtime);
             pyramid.map_err(|error| error.within(&format!("images[{index}]")))
         };
         let coarse = finder::CELL / PITCH as f64;
@@ -130,13 +126,8 @@ impl Trainer {
                 image.width()
             )
         })?;
-        self.examples.push(Example {
-            near,
-            wide,
-            shape,
-            frame,
-            marked: self.marked[index].clone(),
-        });
+        let marked = self.marked[index].clone();
+        self.examples.push(Example { near, wide, shape, frame, marked });
         Ok(())
     }
 
@@ -158,18 +149,20 @@ impl Trainer {
         let prior = Prior::learn(mean, &sample, runtime)?;
 
         let rng = &mut Rng::new(seed);
-        let trials = Trial::draw(&examples, examples.len().clamp(48, 100), 0.03, rng, runtime)?;
+        let trials =
+            Trial::draw(&examples, examples.len().clamp(48, 100), SLIGHT_BEND, rng, runtime)?;
         let mut judge = Judge::learn(&trials, &prior, pixel, runtime)?;
         let (method, effort) = match self.kind {
             Kind::Profile => {
-                let trials = Trial::draw(&examples, examples.len().max(64), 0.03, rng, runtime)?;
+                let trials =
+                    Trial::draw(&examples, examples.len().max(64), SLIGHT_BEND, rng, runtime)?;
                 let profiles = Profiles::learn(&trials, &prior, self.neighbours, pixel, runtime)?;
                 (Method::Profile(profiles), 120)
             }
             Kind::Cascade => {
+                let count = (32 * count).clamp(960, 2000);
                 let roundness = judge.roundness(&trials, &prior);
-                let trials =
-                    Trial::draw(&examples, (32 * count).clamp(960, 2000), 0.05, rng, runtime)?;
+                let trials = Trial::draw(&examples, count, STRONG_BEND, rng, runtime)?;
                 let cascade = Cascade::learn(&trials, &prior, pixel, roundness, rng, runtime)?;
                 (Method::Cascade(cascade), 400)
             }
@@ -177,30 +170,36 @@ impl Trainer {
         judge.calibrate(&trials, &prior, |search| method.run(search), runtime)?;
         let finder = Finder::learn(&examples, &prior.mean, effort, rng, runtime)?;
 
-        let range = |value: fn(&Frame) -> f64| {
-            frames
-                .iter()
-                .map(value)
-                .fold([f64::MAX, f64::MIN], |[low, high], v| [low.min(v), high.max(v)])
-        };
         let size = frames.iter().map(Frame::scale).sum::<f64>() / count as f64;
         let centre = frames.iter().map(|frame| frame.origin).sum::<Point>() / count as f64;
-        let modes = sample
-            .variances
-            .iter()
-            .filter(|&&variance| variance > 1e-3 * sample.total_variance + 1e-12)
-            .count();
+        let least = 1e-3 * sample.total_variance + 1e-12;
+        let modes = sample.variances.iter().filter(|&&variance| variance > least).count();
         Ok(Locator {
             modes: sample.modes.slice(s![..modes, ..]).to_owned(),
             variances: sample.variances.slice(s![..modes]).mapv(|variance| variance * size * size),
             size,
             centre: [centre.re, centre.im],
-            sizes: range(Frame::scale),
-            angles: range(|frame| frame.factor.arg()),
+            sizes: range(frames.iter().map(Frame::scale)),
+            angles: range(frames.iter().map(|frame| frame.factor.arg())),
             prior,
             method,
             judge,
             finder,
         })
     }
+}
+
+/// The mean centred, turned as the shapes are on average, and scaled to a diagonal of 1.
+fn standard_mean(mean: &[Point], shapes: &[Vec<Point>]) -> Vec<Point> {
+    let centre = centroid(mean);
+    let centred: Vec<_> = mean.iter().map(|point| point - centre).collect();
+    let turns = shapes.iter().map(|shape| Point::cis(Frame::of(shape, &centred).factor.arg()));
+    let turn = Point::cis(turns.sum::<Point>().arg());
+    let turned: Vec<_> = centred.iter().map(|point| point * turn).collect();
+    let size = diagonal(&turned);
+    turned.iter().map(|point| point / size).collect()
+}
+
+fn range(values: impl Iterator<Item = f64>) -> [f64; 2] {
+    values.fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)])
 }

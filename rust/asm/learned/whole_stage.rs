@@ -3,7 +3,7 @@
 //! It maps the descriptors of a few dozen sites, the present shape and its tilt in the image to a
 //! move along the prior's leading modes.
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, Axis, aview1, s};
 
 use super::descriptor::Descriptor;
 use super::examples::Trial;
@@ -19,6 +19,12 @@ use crate::{Result, Runtime, ensure};
 
 const SITES: usize = 2 * LANES;
 const MODES: usize = 2 * LANES;
+const PENALTY: f64 = 2.5;
+/// The spread of the shape's coefficients, and that of a tilt of 1, relative to the descriptors'.
+const SHAPE_GAIN: f64 = 0.7;
+const TILT_GAIN: f64 = 1.5;
+/// The share of the trials that make only a part of their step.
+const HELD_BACK: f64 = 0.25;
 
 pub struct WholeStage {
     descriptor: Descriptor,
@@ -45,53 +51,35 @@ impl WholeStage {
         let prior = searches[0].prior;
         let modes = prior.modes().min(MODES);
         let sites = choose_sites(&prior.mean, descriptor.cell);
-        let width = sites.len() * descriptor.len();
-        let mut stage = Self {
+        let some = runtime.map(searches.iter().step_by(8), 1e4, |search| {
+            Ok(describe(&descriptor, &sites, search).0)
+        })?;
+        let some =
+            Array2::from_shape_vec((some.len(), some[0].len()), some.concat()).expect("sized");
+        let spread = f64::from(some.var_axis(Axis(0), 0.0).sum()).sqrt();
+        let shape_spread = f64::from(prior.variances.slice(s![RIGID..]).sum() + 1e-9).sqrt();
+        let stage = Self {
             descriptor,
             sites,
-            gains: [1.0; 2],
-            usual: Array1::zeros(width),
+            gains: [SHAPE_GAIN * spread / shape_spread, TILT_GAIN * spread],
+            usual: some.sum_axis(Axis(0)) / some.nrows() as f32,
             weights: Matrix::rounded(Array2::zeros((0, 0)).view()),
             bias: Array1::zeros(modes),
         };
-        let cost = 3.0 * width as f64;
-        let mut features = Array2::zeros((trials.len(), width + modes - RIGID + 1));
-        let mut targets = Array2::zeros((trials.len(), modes));
-        let rows = features.outer_iter_mut().zip(targets.outer_iter_mut());
-        runtime.for_each(
-            rows.zip(trials.iter().zip(&*searches)),
-            cost,
-            |((mut row, mut target), (trial, search))| {
-                row.assign(&Array1::from(stage.features(search)));
-                target.assign(&Array1::from(prior.project(
-                    &trial.goal(search),
-                    &search.shape,
-                    modes,
-                )));
-                Ok(())
-            },
-        )?;
 
-        let (mut seen, mut own) = features.view_mut().split_at(Axis(1), width);
-        stage.usual = seen.sum_axis(Axis(0)) / trials.len() as f32;
-        let mut square = 0.0;
-        // Sites outside the image are zero, and stay so.
-        for mut row in seen.outer_iter_mut() {
-            row.zip_mut_with(&stage.usual, |value, usual| {
-                *value = if *value == 0.0 { 0.0 } else { *value - usual }
-            });
-            square += f64::from(row.dot(&row)) / trials.len() as f64;
-        }
-        let variance: f32 = prior.variances.iter().skip(RIGID).sum();
-        stage.gains = [0.7 * (square / f64::from(variance + 1e-9)).sqrt(), 1.5 * square.sqrt()];
-        own.slice_mut(s![.., ..-1]).mapv_inplace(|value| value * stage.gains[0] as f32);
-        own.slice_mut(s![.., -1]).mapv_inplace(|value| value * stage.gains[1] as f32);
-
-        let map = ridge(features, targets.view(), 2.5, runtime)?;
+        let mut features = Array2::zeros((trials.len(), stage.inputs()));
+        let rows = features.outer_iter_mut().zip(trials.iter().zip(&*searches));
+        let targets = runtime.map(rows, 1e4, |(mut row, (trial, search))| {
+            row.assign(&aview1(&stage.features(search)));
+            Ok(prior.project(&trial.goal(search), &search.shape, modes))
+        })?;
+        let targets =
+            Array2::from_shape_vec((trials.len(), modes), targets.concat()).expect("sized");
+        let map = ridge(features, targets.view(), PENALTY, runtime)?;
         // The map does better on its own trials than it will on new images. Some are held back, so
         // that the next stages learn to make up for a poor step.
         for (search, step) in searches.iter_mut().zip(map.fitted.outer_iter()) {
-            let share = if rng.uniform() < 0.25 { rng.uniform() as f32 } else { 1.0 };
+            let share = if rng.uniform() < HELD_BACK { rng.uniform() as f32 } else { 1.0 };
             search.deform(&(&step * share).to_vec());
         }
         Ok(Self { weights: Matrix::rounded(map.weights.view()), bias: map.bias, ..stage })
@@ -104,16 +92,19 @@ impl WholeStage {
             && self.sites.as_flattened().iter().all(|&landmark| landmark < prior.mean.len())
             && (RIGID..=prior.modes()).contains(&modes)
             && self.usual.len() == width
-            && self.weights.dim() == (width + modes - RIGID + 1, modes);
+            && self.weights.dim() == (self.inputs(), modes);
         ensure!(sound, "the parts of a whole-shape stage do not agree");
         Ok(())
     }
 
+    /// The number of features: the descriptors, the shape's free coefficients, and its tilt.
+    fn inputs(&self) -> usize {
+        self.usual.len() + self.bias.len() - RIGID + 1
+    }
+
     fn features(&self, search: &Search) -> Vec<f32> {
-        let Search { view, prior, frame, shape, .. } = search;
-        let points: Vec<_> = self.sites.iter().map(|&[a, b]| (shape[a] + shape[b]) * 0.5).collect();
-        let (values, inside) = self.descriptor.describe(view, *frame, &points);
-        let mut features = values.into_flattened();
+        let Search { prior, frame, shape, .. } = search;
+        let (mut features, inside) = describe(&self.descriptor, &self.sites, search);
         let usual = self.usual.as_slice().expect("in standard order");
         features.iter_mut().zip(usual).for_each(|(value, usual)| *value -= usual);
         let length = self.descriptor.len();
@@ -134,6 +125,18 @@ impl WholeStage {
         step.iter_mut().zip(&self.bias).for_each(|(step, bias)| *step += bias);
         search.deform(&step);
     }
+}
+
+/// The descriptors of the sites in one list, and whether each site lies on the image.
+fn describe(
+    descriptor: &Descriptor,
+    sites: &[[usize; 2]],
+    search: &Search,
+) -> (Vec<f32>, Vec<bool>) {
+    let Search { view, frame, shape, .. } = search;
+    let points: Vec<_> = sites.iter().map(|&[a, b]| (shape[a] + shape[b]) * 0.5).collect();
+    let (values, inside) = descriptor.describe(view, *frame, &points);
+    (values.into_flattened(), inside)
 }
 
 /// Well-separated landmarks and, where those are few, points between them.
