@@ -2,6 +2,7 @@
 
 use super::accelerate::{Accelerator, Proposal};
 use super::maximize::maximize;
+use super::ridge::Ridge;
 use super::{Fixed, Floor, Mixture, Source, Statistics, Wanted};
 use crate::{Result, Runtime};
 
@@ -26,6 +27,7 @@ pub struct Rules<'a> {
     pub accelerate: bool,
     pub fixed: Fixed,
     pub floor: &'a Floor,
+    pub ridge: Option<&'a Ridge>,
     /// The climb is given up once it has no hope of reaching this mean log-likelihood.
     pub rival: f64,
     /// Whether each iteration is reported.
@@ -58,7 +60,14 @@ pub fn climb(
     runtime: &Runtime,
 ) -> Result<Summit> {
     let Stopping { tolerance, max_iterations } = rules.stopping;
-    let mut statistics = source.statistics(&mixture, Wanted::Moments, runtime)?;
+    let measure = |mixture: &Mixture, wanted| -> Result<Statistics> {
+        let mut statistics = source.statistics(mixture, wanted, runtime)?;
+        if let Some(ridge) = rules.ridge.filter(|ridge| ridge.is_needed_by(mixture)) {
+            ridge.apply(mixture, &mut statistics);
+        }
+        Ok(statistics)
+    };
+    let mut statistics = measure(&mixture, Wanted::Moments)?;
     let (mut log_likelihood, mut ambiguity) = (statistics.log_likelihood(), statistics.ambiguity());
     let (mut history, mut last_gain, mut converged) = (Vec::new(), f64::INFINITY, false);
 
@@ -79,7 +88,7 @@ pub fn climb(
         // At a standstill, the statistics hold for the update too.
         let mut landing = (stands_still && is_last).then(|| (update.clone(), statistics.clone()));
         if let Some(leap) = leap.filter(|_| !is_last) {
-            let there = source.statistics(&leap, Wanted::Moments, runtime)?;
+            let there = measure(&leap, Wanted::Moments)?;
             if there.log_likelihood() >= log_likelihood {
                 accelerator.succeed();
                 landing = Some((leap, there));
@@ -91,7 +100,7 @@ pub fn climb(
         let reached;
         (reached, mixture) = match landing {
             Some((leap, there)) => (there, leap),
-            None => (source.statistics(&update, wanted, runtime)?, update),
+            None => (measure(&update, wanted)?, update),
         };
         last_gain = reached.log_likelihood() - log_likelihood;
         (log_likelihood, ambiguity) = (reached.log_likelihood(), reached.ambiguity());

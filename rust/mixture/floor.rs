@@ -194,14 +194,14 @@ fn clip(covariance: &[f64], least: &[f64]) -> Result<Vec<f64>> {
 }
 
 /// The gaps between the distinct values of a column.
-struct Spacing {
+pub struct Spacing {
     count: f64,
     least: f64,
     median: f64,
 }
 
 impl Spacing {
-    fn of(values: &[f64]) -> Option<Self> {
+    pub fn of(values: &[f64]) -> Option<Self> {
         let mut values: Vec<_> = values.iter().copied().filter(|value| !value.is_nan()).collect();
         values.sort_unstable_by(f64::total_cmp);
         let gaps = values.windows(2).map(|pair| pair[1] - pair[0]);
@@ -211,12 +211,15 @@ impl Spacing {
         Some(Self { count: count as f64, least, median })
     }
 
+    /// Unlike the deviation, this ignores outliers and the void between clusters.
+    pub fn spread(&self) -> f64 {
+        self.count * self.median
+    }
+
     fn shares(&self, variance: f64, observations: f64) -> Shares {
-        // Unlike the variance, this spread ignores outliers and the void between clusters.
-        let spread = self.count * self.median;
         let step = if observations > 2.0 * self.count { self.least } else { 0.0 };
         Shares {
-            relative: RELATIVE * (spread * spread / variance).clamp(1e-60, 1.0),
+            relative: RELATIVE * (self.spread().powi(2) / variance).clamp(1e-60, 1.0),
             rounding: (step * step / 12.0 / variance).min(COARSEST),
         }
     }

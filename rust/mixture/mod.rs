@@ -14,6 +14,7 @@ mod floor;
 mod maximize;
 mod model;
 mod pass;
+mod ridge;
 mod rows;
 mod sample;
 mod search;

@@ -8,8 +8,9 @@ use super::centres::Space;
 use super::climb::{Rules, Stopping, Summit, climb};
 use super::effort::{Effort, SAME, Turn, iteration_cost};
 use super::flaws::{Flaws, Judge};
+use super::ridge::Ridge;
 use super::start::Starter;
-use super::{Covariance, Floor, Mixture, Options, Sample, Source, Survey};
+use super::{Covariance, Floor, Mixture, Options, Sample, Source, Survey, Wanted};
 use crate::rng::Rng;
 use crate::{Result, Runtime, ensure};
 
@@ -35,6 +36,7 @@ pub struct Problem<'a> {
     pub survey: Survey,
     judge: Judge,
     pub floor: Floor,
+    ridge: Option<Ridge>,
     sample: Sample,
     /// Whether the sample holds all rows.
     is_whole: bool,
@@ -58,7 +60,8 @@ impl<'a> Problem<'a> {
             None => judge.floor.clone(),
             added => Floor::new(covariance, added, &survey, glimpse)?,
         };
-        Ok(Self { source, options, runtime, survey, judge, floor, sample, is_whole })
+        let ridge = Ridge::new(&survey, glimpse).filter(|_| options.added.is_none());
+        Ok(Self { source, options, runtime, survey, judge, floor, ridge, sample, is_whole })
     }
 
     /// The most components that the data can tell apart.
@@ -216,6 +219,7 @@ impl<'a> Problem<'a> {
             accelerate: self.options.accelerate,
             fixed: self.options.fixed,
             floor: &self.floor,
+            ridge: self.ridge.as_ref(),
             rival: f64::NEG_INFINITY,
             watched: false,
         }
@@ -228,9 +232,14 @@ impl<'a> Problem<'a> {
         accelerator: Accelerator,
         rules: Rules,
     ) -> Result<Solution> {
-        let summit = climb(source, start, accelerator.carried_over(), rules, self.runtime)?;
+        let mut summit = climb(source, start, accelerator.carried_over(), rules, self.runtime)?;
         let flaws = self.judge.inspect(&summit.mixture, &summit.statistics, self.runtime)?;
         let merit = flaws.merit(summit.log_likelihood, source, self.runtime)?;
+        if rules.ridge.is_some_and(|ridge| ridge.is_needed_by(&summit.mixture)) {
+            let without_prior =
+                source.statistics(&summit.mixture, Wanted::Likelihood, self.runtime)?;
+            summit.log_likelihood = without_prior.log_likelihood();
+        }
         Ok(Solution { summit, flaws, merit })
     }
 }

@@ -75,6 +75,16 @@ def test_a_few_rows_near_a_plane_do_not_beat_the_clusters(n, d):
     assert found >= 18
 
 
+def test_a_fit_with_hardly_a_complete_row_converges():
+    X = clusters(150, 14, 2)
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
+    model = fitted(gappy, 2)
+    assert model.converged_
+    assert np.linalg.eigvalsh(model.covariances_).min() > 1e-3
+    assert_allclose(model.lower_bound_, model.score(gappy))
+    assert (model.impute(gappy) - X)[np.isnan(gappy)].std() < 0.5 * X.std(axis=0).mean()
+
+
 def test_a_gross_outlier_gets_a_component_and_spoils_no_other():
     X = np.r_[two_clusters(), [[1e12, -1e12]]]
     with pytest.warns(iurs.DataWarning, match="collapsed"):

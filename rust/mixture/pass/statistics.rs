@@ -199,6 +199,15 @@ impl Statistics {
         self.values[WEIGHT] += mass;
     }
 
+    /// Adds to the diagonal of each matrix of squares, and to the summed log-likelihood.
+    pub(crate) fn add_prior(&mut self, squares: &[f64], log_prior: f64) {
+        self.values[LOG_LIKELIHOOD] += log_prior;
+        let matrices = self.values.get_mut(TOTALS + self.count * (1 + self.dim)..);
+        for matrix in matrices.unwrap_or_default().chunks_exact_mut(self.entries) {
+            matrix.iter_mut().step_by(self.dim + 1).zip(squares).for_each(|(sum, it)| *sum += it);
+        }
+    }
+
     pub fn weight(&self) -> f64 {
         self.values[WEIGHT]
     }
