@@ -16,6 +16,8 @@ use crate::{Result, Runtime};
 const SETTLED: f64 = 3e-3;
 /// The most that a parameter is extrapolated: one deviation, or a factor of e.
 const STRIDE: f64 = 1.0;
+/// Components of less weight are not extrapolated: the likelihood would not notice them stray.
+const WEIGHTLESS: f64 = 1e-10;
 /// Where the likelihood is flat or convex, steps grow by the inverse of this.
 const DAMPING: f64 = 0.2;
 const MAX_MEMORIES: usize = 24;
@@ -76,7 +78,8 @@ impl Accelerator {
         let (mut step, mut leap) = (gradient.clone(), None);
         if self.length > 0.0 {
             for ((step, extra), scale) in step.iter_mut().zip(&mut extra).zip(&scales) {
-                *step += (*extra * self.length / length).clamp(-STRIDE * scale, STRIDE * scale);
+                let limit = if scale * scale < WEIGHTLESS { 0.0 } else { STRIDE * scale };
+                *step += (*extra * self.length / length).clamp(-limit, limit);
                 *extra = *step / scale;
             }
             leap =

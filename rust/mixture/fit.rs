@@ -134,7 +134,7 @@ pub fn fit(source: &dyn Source, dim: usize, options: &Options, runtime: &Runtime
         stopping.tolerance = stopping.tolerance.max(COMPARING);
     }
 
-    let judged = |solution: &Solution| assess(solution, options, problem.survey.observations());
+    let judged = |solution: &Solution| assess(solution, options, problem.survey().observations());
     let (mut candidates, mut smaller) = (Vec::new(), None);
     let mut best: Option<(usize, f64, Solution)> = None;
     for (index, count) in counts.into_iter().enumerate() {
@@ -165,8 +165,8 @@ pub fn fit(source: &dyn Source, dim: usize, options: &Options, runtime: &Runtime
         empty: flaws.empty,
         redundant: flaws.redundant,
         candidates,
+        weight: problem.survey().weight,
         floor: problem.floor,
-        weight: problem.survey.weight,
     })
 }
 

@@ -23,7 +23,7 @@ pub struct Judge {
     flat: Vec<bool>,
     /// One component for all rows.
     pub overall: Mixture,
-    observations: f64,
+    pub survey: Survey,
     fixed: Fixed,
 }
 
@@ -45,11 +45,11 @@ impl Judge {
     pub fn new(
         covariance: Covariance,
         fixed: Fixed,
-        survey: &Survey,
+        survey: Survey,
         sample: &Sample,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let floor = Floor::new(covariance, None, survey, sample)?;
+        let floor = Floor::new(covariance, None, &survey, sample)?;
         let start = Mixture::around(covariance, survey.means(), &survey.scales());
         let statistics = sample.statistics(&start, Wanted::Moments, runtime)?;
         let overall = maximize(&start, &statistics, Fixed::default(), &floor, runtime)?;
@@ -58,27 +58,29 @@ impl Judge {
         for (flat, column) in flat.iter_mut().zip(&survey.columns) {
             *flat |= column.variance == 0.0 && covariance != Covariance::Spherical;
         }
-        Ok(Self { floor, flat, overall, observations: survey.observations(), fixed })
+        Ok(Self { floor, flat, overall, survey, fixed })
     }
 
-    /// `statistics` are those from which `mixture` was made.
+    /// `statistics` are those from which `mixture` was made, on a sample of so many `draws`.
     pub fn inspect(
         &self,
         mixture: &Mixture,
         statistics: &Statistics,
+        draws: f64,
         runtime: &Runtime,
     ) -> Result<Flaws> {
         let components = || 0..mixture.count();
-        let rows =
-            components().map(|k| statistics.mass(k) / statistics.weight() * self.observations);
-        let rows: Vec<_> = rows.collect();
+        let (observations, share) =
+            (self.survey.observations(), |k| statistics.mass(k) / statistics.weight());
+        let seen = |k| observations.min(draws * self.survey.importance(mixture.mean(k)));
+        let rows: Vec<_> = components().map(|k| share(k) * seen(k)).collect();
         let (empty, occupied): (Vec<_>, Vec<_>) = components().partition(|k| rows[*k] < 0.5);
         if self.fixed.covariances {
             return Ok(Flaws { empty, ..Flaws::default() });
         }
         let cost = mixture.covariance.algebra_cost(mixture.dim);
         let shapes = runtime.map(0..mixture.groups(), cost, |group| {
-            let rows = if mixture.groups() == 1 { self.observations } else { rows[group] };
+            let rows = if mixture.groups() == 1 { observations.min(draws) } else { rows[group] };
             let covariance = maximize::covariance(mixture, statistics, group, self.fixed);
             Ok(Shape::of(mixture, covariance, rows, &self.floor))
         })?;
@@ -93,7 +95,7 @@ impl Judge {
         let dim = if mixture.covariance.is_diagonal() { 1.0 } else { free.len() as f64 };
         let chance: f64 = shapes.iter().map(|shape| shape.chance(dim)).sum();
         let widened = self.widened(mixture, &shapes, &free, dim);
-        Ok(Flaws { collapsed, empty, redundant, widened, chance: chance / self.observations })
+        Ok(Flaws { collapsed, empty, redundant, widened, chance: chance / observations.min(draws) })
     }
 
     /// Widens flawed covariances to the usual deviation in the `free` columns.

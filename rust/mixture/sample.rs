@@ -32,16 +32,26 @@ impl Table for Columns {
 pub struct Sample {
     values: Columns,
     weights: Columns,
+    /// About how many rows were drawn; infinite if these are all.
+    pub(super) draws: f64,
 }
 
 impl Sample {
     pub fn new(values: ArrayView2<f64>, weights: ArrayView1<f64>) -> Self {
         let columns = values.columns().into_iter().map(|column| column.to_vec());
-        Self { values: Columns(columns.collect()), weights: Columns(vec![weights.to_vec()]) }
+        Self {
+            values: Columns(columns.collect()),
+            weights: Columns(vec![weights.to_vec()]),
+            draws: f64::INFINITY,
+        }
     }
 
     fn empty(dim: usize) -> Self {
-        Self { values: Columns(vec![Vec::new(); dim]), weights: Columns(vec![Vec::new()]) }
+        Self {
+            values: Columns(vec![Vec::new(); dim]),
+            weights: Columns(vec![Vec::new()]),
+            draws: f64::INFINITY,
+        }
     }
 
     /// All rows if there are at most `size`. Otherwise half of a row's chance goes by its weight
@@ -116,7 +126,12 @@ impl Sample {
         seed: u64,
         runtime: &Runtime,
     ) -> Result<Option<Self>> {
-        let thin = || self.sample(&self.survey(runtime)?, size, seed, runtime);
+        let thin = || {
+            Ok(Self {
+                draws: size as f64,
+                ..self.sample(&self.survey(runtime)?, size, seed, runtime)?
+            })
+        };
         (2 * self.count() > 3 * size).then(thin).transpose()
     }
 

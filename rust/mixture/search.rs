@@ -14,11 +14,13 @@ use super::{Covariance, Floor, Mixture, Options, Sample, Source, Survey, Wanted}
 use crate::rng::Rng;
 use crate::{Result, Runtime, ensure};
 
+/// The optima that are remembered, and how many of them climb on.
+const OPTIMA: usize = 16;
 const FINALISTS: usize = 3;
 /// What a scout may yet gain, as it stops early.
 const SHORTFALL: f64 = 0.003;
 const SCOUTING: Stopping = Stopping { tolerance: 3e-5, max_iterations: 60 };
-const FINAL_ROUND: Stopping = Stopping { tolerance: 1e-6, max_iterations: 200 };
+const FINAL_ROUND: Stopping = Stopping { tolerance: 3e-6, max_iterations: 100 };
 
 /// An optimum, and how it competes.
 #[derive(Clone)]
@@ -33,7 +35,6 @@ pub struct Problem<'a> {
     source: &'a dyn Source,
     options: &'a Options,
     runtime: &'a Runtime<'a>,
-    pub survey: Survey,
     judge: Judge,
     pub floor: Floor,
     ridge: Option<Ridge>,
@@ -49,24 +50,29 @@ impl<'a> Problem<'a> {
         let (covariance, dim) = (options.covariance, survey.columns.len());
         let size = match &options.given {
             Some(given) if given.is_whole() => glimpse_size(covariance, dim),
-            _ => large_size(covariance, options.counts.largest(), dim),
+            _ => large_size(covariance, options.counts.largest(), dim, survey.rows),
         };
         let is_whole = survey.rows <= size as f64;
-        let sample = source.sample(&survey, size, options.seed, runtime)?.distinct();
+        let mut sample = source.sample(&survey, size, options.seed, runtime)?.distinct();
+        sample.draws = if is_whole { f64::INFINITY } else { size as f64 };
         let glimpse = sample.thinned(glimpse_size(covariance, dim), options.seed, runtime)?;
         let glimpse = glimpse.as_ref().unwrap_or(&sample);
-        let judge = Judge::new(covariance, options.fixed, &survey, glimpse, runtime)?;
+        let judge = Judge::new(covariance, options.fixed, survey.clone(), glimpse, runtime)?;
         let floor = match options.added {
             None => judge.floor.clone(),
             added => Floor::new(covariance, added, &survey, glimpse)?,
         };
         let ridge = Ridge::new(&survey, glimpse).filter(|_| options.added.is_none());
-        Ok(Self { source, options, runtime, survey, judge, floor, ridge, sample, is_whole })
+        Ok(Self { source, options, runtime, judge, floor, ridge, sample, is_whole })
+    }
+
+    pub fn survey(&self) -> &Survey {
+        &self.judge.survey
     }
 
     /// The most components that the data can tell apart.
     pub fn distinct_rows(&self) -> usize {
-        if self.is_whole { self.sample.count() } else { self.survey.rows as usize }
+        if self.is_whole { self.sample.count() } else { self.survey().rows as usize }
     }
 
     /// The best mixture of `count` components. `smaller` is the best of fewer, if that is known.
@@ -100,7 +106,7 @@ impl<'a> Problem<'a> {
         smaller: Option<&Mixture>,
         stopping: Stopping,
     ) -> Result<Solution> {
-        let (covariance, dim) = (self.options.covariance, self.survey.columns.len());
+        let (covariance, dim) = (self.options.covariance, self.survey().columns.len());
         let size = small_size(covariance, count, dim);
         let small = self.sample.thinned(size, self.options.seed, self.runtime)?;
         let cost = |rows| iteration_cost(covariance, count, dim, rows);
@@ -114,7 +120,10 @@ impl<'a> Problem<'a> {
         }
         // By this much mean log-likelihood a mixture may lag on the small sample and still win.
         let luck = small.as_ref().map_or(0.0, |small| 0.5 / (small.count() as f64).sqrt());
-        let scouts = self.scout(scouted, count, smaller, effort, luck)?;
+        let mut scouts = self.scout(scouted, count, smaller, effort, luck)?;
+        if small.is_some() && scouts.len() > 1 {
+            self.rank_on_more_rows(&mut scouts)?;
+        }
         if self.is_whole {
             return self.final_round(scouts, luck, Rules { watched: true, ..self.rules(stopping) });
         }
@@ -130,8 +139,12 @@ impl<'a> Problem<'a> {
         accelerator: Accelerator,
         stopping: Stopping,
     ) -> Result<Solution> {
-        let source = if self.is_whole { &self.sample } else { self.source };
-        self.climb(source, start, accelerator, Rules { watched: true, ..self.rules(stopping) })
+        self.climb(
+            self.is_whole.then_some(&self.sample),
+            start,
+            accelerator,
+            Rules { watched: true, ..self.rules(stopping) },
+        )
     }
 
     /// Climbs a little from many starts, and returns the optima, best first.
@@ -152,7 +165,7 @@ impl<'a> Problem<'a> {
             let solutions = self.runtime.map(round, effort.start_cost(), |index| {
                 let start =
                     self.start(self.starter(sample, count, index), effort.turn(index), earlier)?;
-                self.climb(sample, start, Accelerator::default(), rules)
+                self.climb(Some(sample), start, Accelerator::default(), rules)
             })?;
             for solution in solutions {
                 let lead = optima.first().map_or(f64::MAX, |best| solution.merit - best.merit);
@@ -163,9 +176,20 @@ impl<'a> Problem<'a> {
         Ok(optima)
     }
 
+    /// A scout's own rows flatter it, the more so the more it owes to chance.
+    fn rank_on_more_rows(&self, scouts: &mut [Solution]) -> Result<()> {
+        for Solution { summit, flaws, merit } in &mut *scouts {
+            let there =
+                self.sample.statistics(&summit.mixture, Wanted::Likelihood, self.runtime)?;
+            *merit = flaws.merit(there.log_likelihood(), &self.sample, self.runtime)?;
+        }
+        scouts.sort_by(|a, b| b.merit.total_cmp(&a.merit));
+        Ok(())
+    }
+
     /// What makes start number `index`.
     fn starter<'b>(&'b self, sample: &'b Sample, count: usize, index: usize) -> Starter<'b> {
-        let Self { survey, judge, runtime, options, .. } = self;
+        let (Self { judge, runtime, options, .. }, survey) = (self, self.survey());
         let space = Space {
             sample,
             means: survey.means(),
@@ -201,7 +225,7 @@ impl<'a> Problem<'a> {
                 && flaws.widened.is_none();
             if place == 0 || (place < FINALISTS && merit >= reach) || is_wanted {
                 let solution =
-                    self.climb(&self.sample, summit.mixture, summit.accelerator, rules)?;
+                    self.climb(Some(&self.sample), summit.mixture, summit.accelerator, rules)?;
                 if best.is_none() || solution.merit > rules.rival + rules.stopping.tolerance {
                     rules.rival = solution.merit;
                     best = Some(solution);
@@ -225,15 +249,17 @@ impl<'a> Problem<'a> {
         }
     }
 
+    /// Climbs on a sample, or else on the source.
     fn climb(
         &self,
-        source: &dyn Source,
+        sample: Option<&Sample>,
         start: Mixture,
         accelerator: Accelerator,
         rules: Rules,
     ) -> Result<Solution> {
+        let (source, draws) = sample.map_or((self.source, f64::INFINITY), |it| (it, it.draws));
         let mut summit = climb(source, start, accelerator.carried_over(), rules, self.runtime)?;
-        let flaws = self.judge.inspect(&summit.mixture, &summit.statistics, self.runtime)?;
+        let flaws = self.judge.inspect(&summit.mixture, &summit.statistics, draws, self.runtime)?;
         let merit = flaws.merit(summit.log_likelihood, source, self.runtime)?;
         if rules.ridge.is_some_and(|ridge| ridge.is_needed_by(&summit.mixture)) {
             let without_prior =
@@ -253,7 +279,7 @@ fn insert(optima: &mut Vec<Solution>, solution: Solution) {
             optima.insert(optima.partition_point(|known| known.merit > solution.merit), solution)
         }
     }
-    optima.truncate(2 * FINALISTS);
+    optima.truncate(OPTIMA);
 }
 
 /// The rows on which starts are compared. Their values come to at most about 32 MiB, or to a few
@@ -266,9 +292,9 @@ fn small_size(covariance: Covariance, count: usize, dim: usize) -> usize {
 }
 
 /// The most rows that are ever held: 8 MiB of them, unless the small sample needs more.
-fn large_size(covariance: Covariance, count: usize, dim: usize) -> usize {
+fn large_size(covariance: Covariance, count: usize, dim: usize, rows: f64) -> usize {
     let small = small_size(covariance, count, dim);
-    (8 * small).min((1 << 20) / (dim + 1)).max(small)
+    (8 * small).max(rows as usize / 10).min((1 << 20) / (dim + 1)).max(small)
 }
 
 /// The rows that show the spacing of each column, and which columns follow from others.

@@ -135,7 +135,7 @@ impl Starter<'_> {
         let sharp = self.space.sharp(self.covariance, centres);
         let statistics = sample.statistics(&sharp, Wanted::Moments, runtime)?;
         let clusters = maximize(&sharp, &statistics, Fixed::default(), floor, runtime)?;
-        let flaws = self.judge.inspect(&clusters, &statistics, runtime)?;
+        let flaws = self.judge.inspect(&clusters, &statistics, sample.draws, runtime)?;
         let mut start = flaws.widened.unwrap_or(clusters);
         // A centre that won no rows gets a fair chance.
         for k in flaws.empty {

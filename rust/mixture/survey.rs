@@ -107,6 +107,14 @@ impl Survey {
         self.columns.iter().map(|column| scale(column.variance)).collect()
     }
 
+    /// How much more often than the average a sample draws a row from around `mean`.
+    pub(super) fn importance(&self, mean: &[f64]) -> f64 {
+        let gaps = mean.iter().zip(&self.columns).zip(self.scales());
+        let distance: f64 =
+            gaps.map(|((at, column), scale)| ((at - column.mean) / scale).powi(2)).sum();
+        (0.5 + 0.5 * distance / mean.len() as f64).max(1.0)
+    }
+
     /// Fails unless a mixture can be fitted to such data.
     pub(super) fn check(&self) -> Result<()> {
         ensure!(

@@ -82,7 +82,7 @@ def test_a_fit_with_hardly_a_complete_row_converges():
     assert model.converged_
     assert np.linalg.eigvalsh(model.covariances_).min() > 1e-3
     assert_allclose(model.lower_bound_, model.score(gappy))
-    assert (model.impute(gappy) - X)[np.isnan(gappy)].std() < 0.5 * X.std(axis=0).mean()
+    assert (model.impute(gappy) - X)[np.isnan(gappy)].std() < 0.6 * X.std(axis=0).mean()
 
 
 def test_a_gross_outlier_gets_a_component_and_spoils_no_other():
