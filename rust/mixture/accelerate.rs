@@ -20,6 +20,8 @@ const STRIDE: f64 = 1.0;
 const WEIGHTLESS: f64 = 1e-10;
 /// Where the likelihood is flat or convex, steps grow by the inverse of this.
 const DAMPING: f64 = 0.2;
+/// In directions not yet explored the EM step is stretched, at most as far as is always stable.
+const MAX_STRETCH: f64 = 2.0;
 const MAX_MEMORIES: usize = 24;
 /// Large models remember fewer steps, to stay near this many numbers.
 const MAX_NUMBERS: usize = 1 << 19;
@@ -131,6 +133,10 @@ impl Accelerator {
         for (memory, share) in self.memories.iter().zip(&mut shares) {
             *share = dot(&memory.step, &direction) / memory.curvature;
             add_multiple(&mut direction, -*share, &memory.fall);
+        }
+        if let Some(Memory { fall, curvature, .. }) = self.memories.front() {
+            let stretch = (curvature / dot(fall, fall)).clamp(1.0, MAX_STRETCH);
+            direction.iter_mut().for_each(|entry| *entry *= stretch);
         }
         for (memory, share) in self.memories.iter().zip(shares).rev() {
             let back = dot(&memory.fall, &direction) / memory.curvature;

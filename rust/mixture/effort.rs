@@ -28,14 +28,16 @@ const TURNS: [Turn; 12] = [
 pub const SAME: f64 = 2e-4;
 const MAX_STARTS: usize = 128;
 /// If fewer starts than this are affordable, the first is made with more care.
-const FEW_STARTS: f64 = 8.0;
+const FEW_STARTS: f64 = 16.0;
 /// The search ends early once this many starts have met on the best optimum: few where hardly a
 /// row lies between components, and more where they overlap, which makes for many optima.
 const CONFIRMATIONS: Range<f64> = 3.0..12.0;
-const CONFIRMATIONS_PER_AMBIGUITY: f64 = 200.0;
+const PER_AMBIGUITY: f64 = 200.0;
+/// So do few rows: this is for each coordinate of the means, over the rows.
+const PER_FREEDOM: f64 = 40.0;
 /// Two optima this close are also a sign of many.
 const CLOSE: f64 = 0.1;
-/// Starts that cost less than this need more confirmations in proportion.
+/// Starts that cost less than this need more confirmations in proportion, and none is given up.
 const TRIFLE: f64 = 100e3;
 /// Making and judging a start costs about this many iterations.
 const START: f64 = 5.0;
@@ -60,6 +62,7 @@ pub struct Effort {
     /// The number of starts, if the user gives it.
     starts: Option<usize>,
     iteration: f64,
+    pairs: f64,
     budget: f64,
     done: usize,
     spent: f64,
@@ -73,14 +76,27 @@ impl Effort {
     /// `pairs` of a row and a component. The budget is many iterations while nobody would notice
     /// them, and a few once they are slow.
     pub fn new(starts: Option<usize>, iteration: f64, whole: f64, pairs: usize) -> Self {
-        let budget = 3e6 + (150.0 * pairs as f64).min(10e6) + (6.0 * whole).min(3e9);
+        let budget = 3e6 + (150.0 * pairs as f64).min(10e6) + (3.0 * whole).min(3e9);
         let needed = CONFIRMATIONS.end;
-        Self { starts, iteration, budget, done: 0, spent: 0.0, confirmed: 0.0, needed }
+        Self {
+            starts,
+            iteration,
+            pairs: pairs as f64,
+            budget,
+            done: 0,
+            spent: 0.0,
+            confirmed: 0.0,
+            needed,
+        }
     }
 
     /// About the nanoseconds of a usual start and its climb.
     pub fn start_cost(&self) -> f64 {
         (START + 15.0) * self.iteration
+    }
+
+    pub fn is_trifle(&self) -> bool {
+        self.start_cost() < TRIFLE
     }
 
     pub fn turn(&self, index: usize) -> Turn {
@@ -106,7 +122,9 @@ impl Effort {
     pub fn record(&mut self, summit: &Summit, lead: f64) {
         self.spent += self.iteration * (START + summit.history.len() as f64);
         if lead > SAME {
-            let needed = CONFIRMATIONS.start + CONFIRMATIONS_PER_AMBIGUITY * summit.ambiguity;
+            let freedom = (summit.mixture.means.len() * summit.mixture.count()) as f64 / self.pairs;
+            let needed =
+                CONFIRMATIONS.start + PER_AMBIGUITY * summit.ambiguity + PER_FREEDOM * freedom;
             (self.confirmed, self.needed) = (0.0, needed.floor().min(CONFIRMATIONS.end));
         }
         if (SAME..CLOSE).contains(&lead.abs()) {

@@ -4,8 +4,10 @@ use super::triangle::add_multiple;
 use super::{Covariance, Floor, Mixture, Source, Statistics, Wanted};
 use crate::{Result, Runtime, ensure};
 
-/// A component with less than this share of the rows is empty, and keeps its place and shape.
+/// A component with less than this share of the rows is empty, and keeps its place.
 const EMPTY: f64 = 1e-200;
+/// With less than this it may still move towards the rows, but keeps its covariance.
+const SHAPELESS: f64 = 1e-18;
 
 /// The parameters that stay as they are.
 #[derive(Clone, Copy, Default)]
@@ -80,7 +82,7 @@ pub fn covariance(
         let mean = scatter.iter().sum::<f64>() / old.dim as f64;
         scatter.fill(mean);
     }
-    (total > 0.0).then_some(scatter)
+    (total > SHAPELESS * statistics.weight()).then_some(scatter)
 }
 
 /// One EM step for a stream (Neal and Hinton 1998), in which `old` stands for earlier rows of

@@ -160,7 +160,8 @@ impl<'a> Problem<'a> {
         while let Some(round) = effort.next_round() {
             // The starts of a round run side by side, and each learns from the rounds before.
             let earlier = optima.first().map(|best| &best.summit.mixture).or(smaller);
-            let rival = optima.first().map_or(f64::NEG_INFINITY, |best| best.merit - luck);
+            let best = optima.first().filter(|_| !effort.is_trifle());
+            let rival = best.map_or(f64::NEG_INFINITY, |best| best.merit - luck);
             let rules = Rules { rival, ..self.rules(SCOUTING) };
             let solutions = self.runtime.map(round, effort.start_cost(), |index| {
                 let start =

@@ -136,6 +136,14 @@ def test_a_small_remote_cluster_in_large_data_is_found():
         assert_allclose(in_order(fitted(X, 3, random_state=seed))[0][2], 1e-4)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faint_split_in_large_data_beats_chance_in_the_sample(seed):
+    means = [[0, 0, 0], [1.8, 0, 0], [9, 5, 0], [-7, 0, 6]]
+    truth = iurs.GaussianMixture.from_parameters([0.2, 0.2, 0.3, 0.3], means, np.ones(4))
+    X, _ = truth.sample(200_000, seed)
+    assert fitted(X, 4, random_state=seed).lower_bound_ > truth.score(X)
+
+
 def test_clusters_far_narrower_than_the_data_keep_their_width():
     rng = np.random.default_rng(0)
     groups = rng.normal(size=(3, 12, 1)) + np.array([0, 1e5, 3e5])[:, None, None]

@@ -177,6 +177,16 @@ def test_more_columns_than_rows_give_a_usable_model(kind, d):
     assert_array_equal(model.predict(X) == model.predict(X[:1]), np.arange(30) < 12)
 
 
+@flaws_allowed
+@pytest.mark.filterwarnings("ignore::iurs.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_spare_components_on_collinear_rows_with_gaps_stay_finite(seed):
+    X = clusters(300, 8, 2, seed, spread=1e4)
+    X[:, 2] = X[:, 0] - 2 * X[:, 1]
+    X[np.random.default_rng(seed).random(X.shape) < 0.2] = np.nan
+    assert abs(fitted(X, 5, max_iter=100, random_state=seed).covariances_).max() < 1e12
+
+
 def test_an_empty_component_is_reported():
     X = two_clusters()
     start = {"weights_init": [0.4, 0.4, 0.2], "precisions_init": [np.eye(2)] * 3}
