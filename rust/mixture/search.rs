@@ -295,7 +295,7 @@ fn small_size(covariance: Covariance, count: usize, dim: usize) -> usize {
 /// The most rows that are ever held: 8 MiB of them, unless the small sample needs more.
 fn large_size(covariance: Covariance, count: usize, dim: usize, rows: f64) -> usize {
     let small = small_size(covariance, count, dim);
-    (8 * small).max(rows as usize / 10).min((1 << 20) / (dim + 1)).max(small)
+    (8 * small).max((rows as usize / 10).min(1 << 16)).min((1 << 20) / (dim + 1)).max(small)
 }
 
 /// The rows that show the spacing of each column, and which columns follow from others.

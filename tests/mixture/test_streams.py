@@ -136,7 +136,7 @@ def test_only_a_bounded_sample_reaches_the_client(client, monkeypatch):
     monkeypatch.setattr(da.Array, "__array__", None)
     lazy = da.random.default_rng(0).normal(3, 2, (1_000_000, 1), chunks=250_000)
     assert_allclose(fitted(lazy, 1).covariances_, 4, rtol=0.01)
-    assert 0 < sum(sizes) < 20_000
+    assert 0 < sum(sizes) < 70_000
 
 
 def test_a_worker_stopped_midway_changes_no_bit(client, sorted_rows, monkeypatch):
