@@ -58,7 +58,7 @@ pub fn align<const D: usize>(
     let measure = Measure::new(shapes.landmarks, weights.as_deref());
     let set = Set::new(shapes, &measure, scale, runtime)?;
     let start = set.first_mean()?;
-    let (mean, iterations, converged) = set.settle(start.clone())?;
+    let (mean, iterations, converged) = set.settle(set.warm_up(&start)?)?;
     let mean = set.in_frame(&mean, frame)?;
 
     let aligner = Aligner::new(&mean, &measure);
@@ -145,6 +145,17 @@ impl<'a, const D: usize> Set<'a, D> {
             .ok_or_else(|| invalid!("shapes have no mean; check the order of their landmarks"))?;
         let gain = if self.scale { spread.sqrt().recip() } else { 1.0 };
         Ok(mean.into_iter().map(|point| (gain * (SVector::from(point) - centre)).into()).collect())
+    }
+
+    /// A round on an eighth of a large set, which often saves a round on all of it.
+    fn warm_up(&self, mean: &[[f64; D]]) -> Result<Vec<[f64; D]>> {
+        let count = self.shapes.count() / 8;
+        let extents = self.extents[..count].to_vec();
+        if count < 16 || extents.iter().any(Option::is_none) {
+            return Ok(mean.to_vec());
+        }
+        let (shapes, counts) = (self.shapes.first(count), vec![count; mean.len()]);
+        Self { shapes, extents, counts, ..*self }.next_mean(mean, false)
     }
 
     /// Repeats [`Self::next_mean`] to its limit. Also gives the count, and whether it got there.

@@ -42,6 +42,10 @@ impl<'a, const D: usize> Shapes<'a, D> {
         &self.points[range.start * self.landmarks..range.end * self.landmarks]
     }
 
+    pub fn first(&self, count: usize) -> Self {
+        Self { points: self.points(0..count), ..*self }
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &'a [[f64; D]]> + Clone + use<'a, D> {
         self.points.chunks_exact(self.landmarks)
     }
