@@ -22,6 +22,10 @@ impl Inliers {
         self.0[row as usize / BLOCK] >> (row as usize % BLOCK) & 1 == 1
     }
 
+    pub fn insert(&mut self, row: u32) {
+        self.0[row as usize / BLOCK] |= 1 << (row as usize % BLOCK);
+    }
+
     pub fn count(&self) -> usize {
         self.shared(self)
     }

@@ -4,10 +4,12 @@ use std::sync::PoisonError;
 
 use super::builtin::Builtin;
 use super::geometry::{Parameters, Review};
+use super::inliers::Inliers;
 use super::problem::{Scored, Support};
 use super::refine::{Descent, Loss};
 use super::sampling::Sampler;
 use super::solutions::Solutions;
+use super::stopping::clean_chance;
 use super::table::Table;
 use crate::Result;
 use crate::rng::Rng;
@@ -27,8 +29,13 @@ impl Builtin<'_> {
         }
         let start = best.model.clone();
         let mut known = self.grow(&mut best, start)?;
-        // A model with many inliers for its unknowns is already right far beyond them.
-        while best.support.count < 8 * layout.terms.1
+        // A model with many inliers for its unknowns is seldom stuck, so it gets the further steps
+        // only where the search is long enough to dwarf them.
+        let is_small = |best: &Scored<Parameters>| best.support.count < 8 * layout.terms.1;
+        let is_rare = |best: &Scored<Parameters>| {
+            clean_chance(best.support.count as f64, self.table.rows, layout.sample_size) < 5e-4
+        };
+        while (is_small(&best) || is_rare(&best))
             && let Some((leap, _)) = self.refit(&best.model, LEAP, known)?
         {
             let before = best.support.score;
@@ -37,7 +44,37 @@ impl Builtin<'_> {
                 break;
             }
         }
+        if is_rare(&best) && !is_small(&best) {
+            self.shake(&mut best)?;
+        }
         Ok(best)
+    }
+
+    /// Starts again from small parts of the inliers, which are likely to lack the few outliers that
+    /// hold a model in a wrong minimum (Chum, Matas and Kittler, 2003).
+    fn shake(&self, best: &mut Scored<Parameters>) -> Result<()> {
+        let (rng, size) = (&mut Rng::new(self.seed), 3 * self.kernels.layout().terms.1);
+        let is_valid = &|model: &[f64]| self.allows(model);
+        let descent = Descent {
+            kernels: self.kernels,
+            loss: Loss::SQUARES,
+            steps: 2,
+            tolerance: 1e-2,
+            is_valid,
+        };
+        for _ in 0..4 {
+            let inliers = best.support.inliers.rows(usize::MAX);
+            let mut part = Inliers(vec![0; best.support.inliers.0.len()]);
+            (0..size).for_each(|_| part.insert(inliers[rng.below(inliers.len())]));
+            let start =
+                self.descend(&descent, best.model.clone(), &self.table.filter(&part, size))?;
+            let mut other = self.valid_scored(start.clone())?;
+            self.grow(&mut other, start)?;
+            if other.support.score > best.support.score && !self.is_collapsed(&other.support) {
+                *best = other;
+            }
+        }
+        Ok(())
     }
 
     /// The winner after its review and its refinement on all rows, and any doubt about it.
