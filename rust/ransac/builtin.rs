@@ -38,14 +38,14 @@ pub fn ransac(
     let mut rng = Rng::new(options.seed);
     let rows = shuffled(data.rows, working_rows(data.rows, sample_size, &options), &mut rng);
     let sampler = match options.quality {
-        Some(quality) => Sampler::progressive(
-            rows.len(),
-            sample_size,
-            |i| quality[rows[i] as usize],
-            options.seed,
-        ),
+        Some(quality) => {
+            runtime.check()?;
+            let quality = rows.iter().map(|&row| quality[row as usize]);
+            Sampler::progressive(quality, sample_size, options.seed)
+        }
         None => Sampler::uniform(rows.len(), sample_size),
     };
+    runtime.check()?;
     let threshold = (options.threshold * whole.scale()).clamp(1e-100, 1e100);
     let problem = Builtin {
         is_valid,

@@ -70,7 +70,7 @@ pub fn ransac_callbacks<C: Callbacks>(
         return Ok(Outcome::nothing(sample_size, &options));
     }
     let sampler = match options.quality {
-        Some(quality) => Sampler::progressive(rows, sample_size, |row| quality[row], options.seed),
+        Some(quality) => Sampler::progressive(quality.iter().copied(), sample_size, options.seed),
         None => Sampler::uniform(rows, sample_size),
     };
     let problem = Custom {

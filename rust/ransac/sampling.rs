@@ -15,7 +15,7 @@ pub struct Sampler {
     pub sample_size: usize,
     /// The rows on each rung, from the fewest to all.
     pub rungs: Vec<usize>,
-    /// The rows from best to worst.
+    /// The rows, ordered so that each rung comes first.
     ranking: Option<Vec<u32>>,
 }
 
@@ -24,22 +24,20 @@ impl Sampler {
         Self { sample_size, rungs: vec![rows], ranking: None }
     }
 
-    /// `quality(row)` is higher for rows that are more likely inliers.
-    pub fn progressive(
-        rows: usize,
-        sample_size: usize,
-        quality: impl Fn(usize) -> f64,
-        seed: u64,
-    ) -> Self {
-        // Ties must not fall in the data's order.
-        let mut ranking = shuffled(rows, rows, &mut Rng::stream(seed, u64::MAX));
-        ranking.sort_by(|&a, &b| quality(b as usize).total_cmp(&quality(a as usize)));
-        let halves = std::iter::successors(Some(rows), |rows| {
-            Some(rows / 2).filter(|&half| half >= 2 * sample_size)
-        });
-        let mut rungs: Vec<_> = halves.collect();
-        rungs.reverse();
-        Self { sample_size, rungs, ranking: Some(ranking) }
+    /// `quality` has a number for each row, higher for likelier inliers.
+    pub fn progressive(quality: impl Iterator<Item = f64>, sample_size: usize, seed: u64) -> Self {
+        // A random second key keeps ties from falling in the data's order.
+        let mut rng = Rng::stream(seed, u64::MAX);
+        let mut keys: Vec<_> =
+            quality.zip(0..).map(|(value, row)| (value, rng.bits() as u32, row)).collect();
+        let mut rungs = vec![keys.len()];
+        while rungs[0] / 2 >= 2 * sample_size {
+            let half = rungs[0] / 2;
+            keys[..rungs[0]]
+                .select_nth_unstable_by(half, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+            rungs.insert(0, half);
+        }
+        Self { sample_size, rungs, ranking: Some(keys.into_iter().map(|key| key.2).collect()) }
     }
 
     #[inline]

@@ -90,7 +90,7 @@ impl Geometry for Linear {
     /// give way to others.
     fn mend(&self, sample: &mut [u32], table: &Table, rng: &mut Rng) -> Option<bool> {
         let (first, drawn, rows) = (table.row(sample[0]), sample[1..].to_vec(), table.rows as u32);
-        let others = (0..rows).map(|_| rng.below(table.rows) as u32).chain(0..rows);
+        let others = (0..rows.min(1000)).map(|_| rng.below(table.rows) as u32).chain(0..rows);
         let mut basis: Vec<Vec<f64>> = Vec::new();
         for row in drawn.into_iter().chain(others) {
             let mut rest: Vec<_> =
