@@ -10,8 +10,9 @@ use super::pass::row_cost;
 use super::{Covariance, Method};
 
 /// The starts, in turn, unless the user names a method.
-const TURNS: [Turn; 12] = [
+const TURNS: [Turn; 13] = [
     Turn::Fresh(Method::KMeans),
+    Turn::Within,
     Turn::Relocate,
     Turn::Rescaled(Method::KMeans),
     Turn::Bud,
@@ -53,6 +54,8 @@ pub fn iteration_cost(covariance: Covariance, count: usize, dim: usize, rows: us
 pub enum Turn {
     Fresh(Method),
     Thorough,
+    /// A thorough k-means in a guess at the scales within the clusters.
+    Within,
     Rescaled(Method),
     Relocate,
     Bud,
@@ -61,6 +64,8 @@ pub enum Turn {
 pub struct Effort {
     /// The number of starts, if the user gives it.
     starts: Option<usize>,
+    /// Whether the `Within` start differs from the first, so that no search may do without it.
+    pub needs_within: bool,
     iteration: f64,
     pairs: f64,
     budget: f64,
@@ -80,6 +85,7 @@ impl Effort {
         let needed = CONFIRMATIONS.end;
         Self {
             starts,
+            needs_within: false,
             iteration,
             pairs: pairs as f64,
             budget,
@@ -101,7 +107,11 @@ impl Effort {
 
     pub fn turn(&self, index: usize) -> Turn {
         let is_scarce = self.budget < FEW_STARTS * self.start_cost();
-        if index == 0 && is_scarce { Turn::Thorough } else { TURNS[index % TURNS.len()] }
+        match TURNS[index % TURNS.len()] {
+            _ if index == 0 && is_scarce => Turn::Thorough,
+            Turn::Within if !self.needs_within => Turn::Relocate,
+            turn => turn,
+        }
     }
 
     /// The numbers of the next starts, unless the search is over.
@@ -111,6 +121,7 @@ impl Effort {
         let size = match self.starts {
             _ if self.done == 0 => 1,
             Some(starts) => self.done.min(8).min(starts - self.done),
+            None if self.done == 1 && self.needs_within => affordable.clamp(1, 2),
             None if self.confirmed >= needed || self.done >= MAX_STARTS => 0,
             None => affordable.min(if self.done < 5 { 2 } else { 4 }),
         };

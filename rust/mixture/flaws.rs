@@ -5,12 +5,17 @@
 //! are as wide as the others, and with a handicap.
 
 use super::maximize::{self, maximize};
-use super::{Covariance, Fixed, Floor, Mixture, Sample, Source, Statistics, Survey, Wanted};
+use super::{
+    Covariance, Fixed, Floor, Mixture, Options, Sample, Source, Statistics, Survey, Wanted,
+};
 use crate::{Result, Runtime};
 
-/// A flawed mixture wins only by this much mean log-likelihood: when each sound one misses a
-/// whole cluster.
-const HANDICAP: f64 = 0.1;
+/// A flawed mixture wins only by a nat for each row of its flawed components and a little more, or
+/// by this much mean log-likelihood: when each sound one misses a whole cluster.
+const MAX_HANDICAP: f64 = 0.1;
+/// A `reg_covar` above this share of a column's variance is meant to shape the covariances, and
+/// what it holds up has not collapsed.
+const PROP: f64 = 1e-3;
 /// A deviation under this share of the usual one is thin.
 const THIN: f64 = 0.06;
 /// A thin component is believed once it has this many times the rows that fix a covariance.
@@ -21,6 +26,8 @@ pub struct Judge {
     pub floor: Floor,
     /// The columns in which even `overall` lies on the floor.
     flat: Vec<bool>,
+    /// The columns that the user's addition holds up.
+    propped: Vec<bool>,
     /// One component for all rows.
     pub overall: Mixture,
     pub survey: Survey,
@@ -37,18 +44,20 @@ pub struct Flaws {
     pub redundant: Vec<usize>,
     /// The mixture with its collapsed and spurious components widened, if it has any.
     pub widened: Option<Mixture>,
+    /// The mean log-likelihood by which the widened mixture must win.
+    handicap: f64,
     /// The mean log-likelihood that its small components may owe to chance.
     pub chance: f64,
 }
 
 impl Judge {
     pub fn new(
-        covariance: Covariance,
-        fixed: Fixed,
+        options: &Options,
         survey: Survey,
         sample: &Sample,
         runtime: &Runtime,
     ) -> Result<Self> {
+        let Options { covariance, fixed, added, .. } = *options;
         let floor = Floor::new(covariance, None, &survey, sample)?;
         let start = Mixture::around(covariance, survey.means(), &survey.scales());
         let statistics = sample.statistics(&start, Wanted::Moments, runtime)?;
@@ -58,7 +67,10 @@ impl Judge {
         for (flat, column) in flat.iter_mut().zip(&survey.columns) {
             *flat |= column.variance == 0.0 && covariance != Covariance::Spherical;
         }
-        Ok(Self { floor, flat, overall, survey, fixed })
+        let is_propped =
+            |variance| added.is_some_and(|added| variance > 0.0 && added > PROP * variance);
+        let propped = survey.columns.iter().map(|column| is_propped(column.variance)).collect();
+        Ok(Self { floor, flat, propped, overall, survey, fixed })
     }
 
     /// `statistics` are those from which `mixture` was made, on a sample of so many `draws`.
@@ -82,7 +94,7 @@ impl Judge {
         let shapes = runtime.map(0..mixture.groups(), cost, |group| {
             let rows = if mixture.groups() == 1 { observations.min(draws) } else { rows[group] };
             let covariance = maximize::covariance(mixture, statistics, group, self.fixed);
-            Ok(Shape::of(mixture, covariance, rows, &self.floor))
+            Ok(Shape::of(mixture, covariance, rows, self))
         })?;
         let is_held = |k: usize, column: usize| shapes[mixture.group(k)].held[column];
         // One gross outlier makes the whole look flat too, but not the components.
@@ -95,7 +107,13 @@ impl Judge {
         let dim = if mixture.covariance.is_diagonal() { 1.0 } else { free.len() as f64 };
         let chance: f64 = shapes.iter().map(|shape| shape.chance(dim)).sum();
         let widened = self.widened(mixture, &shapes, &free, dim);
-        Ok(Flaws { collapsed, empty, redundant, widened, chance: chance / observations.min(draws) })
+        let is_widened =
+            |k: &usize| widened.as_ref().is_some_and(|it| it.whitener(*k) != mixture.whitener(*k));
+        let seen = observations.min(draws);
+        let handicap =
+            components().filter(is_widened).map(share).sum::<f64>() + 2.0 * seen.ln() / seen;
+        let (handicap, chance) = (handicap.min(MAX_HANDICAP), chance / seen);
+        Ok(Flaws { collapsed, empty, redundant, widened, handicap, chance })
     }
 
     /// Widens flawed covariances to the usual deviation in the `free` columns.
@@ -118,8 +136,10 @@ impl Judge {
             let usual = usual.unwrap_or(self.overall.deviation(0, column));
             for (group, shape) in shapes.iter().enumerate() {
                 let is_thin = mixture.deviation(group, column) < THIN * usual;
-                if shape.held[column] || is_few(shape, if is_thin { BELIEVED } else { 1.0 }) {
-                    widened.get_or_insert_with(|| mixture.clone()).widen(group, column, usual);
+                let is_void = shape.held[column] || is_few(shape, 1.0);
+                if is_void || (is_thin && is_few(shape, BELIEVED)) {
+                    let least = if is_void { usual } else { THIN * usual };
+                    widened.get_or_insert_with(|| mixture.clone()).widen(group, column, least);
                 }
             }
         }
@@ -136,14 +156,20 @@ struct Shape {
 }
 
 impl Shape {
-    fn of(mixture: &Mixture, covariance: Option<Vec<f64>>, rows: f64, floor: &Floor) -> Self {
+    fn of(mixture: &Mixture, covariance: Option<Vec<f64>>, rows: f64, judge: &Judge) -> Self {
+        let Judge { floor, propped, survey, .. } = judge;
         let variance = |column: usize| {
             let own =
                 covariance.as_ref().map(|it| it[mixture.covariance.diagonal(mixture.dim, column)]);
             own.unwrap_or(0.0).max(floor.least[column])
         };
         let deviations = (0..mixture.dim).map(|column| variance(column).sqrt()).collect();
-        let held = covariance.map_or(vec![false; mixture.dim], |it| floor.holds(it));
+        let mut held = covariance.map_or(vec![false; mixture.dim], |it| floor.holds(it));
+        for (column, held) in held.iter_mut().enumerate() {
+            // Gaps in a constant column are filled with the floor's own variance.
+            let is_constant = survey.columns[column].variance == 0.0 && judge.flat[column];
+            *held = (*held || is_constant) && !propped[column];
+        }
         Self { rows, held, deviations }
     }
 
@@ -170,7 +196,7 @@ impl Flaws {
     ) -> Result<f64> {
         let Some(widened) = &self.widened else { return Ok(log_likelihood - self.chance) };
         let fair = source.statistics(widened, Wanted::Likelihood, runtime)?.log_likelihood();
-        Ok(fair.min(log_likelihood) - HANDICAP - self.chance)
+        Ok(fair.min(log_likelihood) - self.handicap - self.chance)
     }
 }
 

@@ -196,7 +196,7 @@ fn clip(covariance: &[f64], least: &[f64]) -> Result<Vec<f64>> {
 /// The gaps between the distinct values of a column.
 pub struct Spacing {
     count: f64,
-    least: f64,
+    pub least: f64,
     median: f64,
 }
 

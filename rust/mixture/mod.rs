@@ -17,6 +17,7 @@ mod pass;
 mod ridge;
 mod rows;
 mod sample;
+mod scales;
 mod search;
 mod start;
 mod strip;

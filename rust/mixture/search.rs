@@ -3,14 +3,17 @@
 //! Many starts climb a little on a small sample, the best few climb on a larger one, and the winner
 //! climbs on all rows.
 
+use std::sync::OnceLock;
+
 use super::accelerate::Accelerator;
 use super::centres::Space;
 use super::climb::{Rules, Stopping, Summit, climb};
 use super::effort::{Effort, SAME, Turn, iteration_cost};
 use super::flaws::{Flaws, Judge};
 use super::ridge::Ridge;
+use super::scales::Scales;
 use super::start::Starter;
-use super::{Covariance, Floor, Mixture, Options, Sample, Source, Survey, Wanted};
+use super::{Covariance, Floor, Method, Mixture, Options, Sample, Source, Survey, Wanted};
 use crate::rng::Rng;
 use crate::{Result, Runtime, ensure};
 
@@ -38,6 +41,7 @@ pub struct Problem<'a> {
     judge: Judge,
     pub floor: Floor,
     ridge: Option<Ridge>,
+    scales: OnceLock<Scales>,
     sample: Sample,
     /// Whether the sample holds all rows.
     is_whole: bool,
@@ -57,17 +61,32 @@ impl<'a> Problem<'a> {
         sample.draws = if is_whole { f64::INFINITY } else { size as f64 };
         let glimpse = sample.thinned(glimpse_size(covariance, dim), options.seed, runtime)?;
         let glimpse = glimpse.as_ref().unwrap_or(&sample);
-        let judge = Judge::new(covariance, options.fixed, survey.clone(), glimpse, runtime)?;
+        let judge = Judge::new(options, survey.clone(), glimpse, runtime)?;
         let floor = match options.added {
             None => judge.floor.clone(),
             added => Floor::new(covariance, added, &survey, glimpse)?,
         };
         let ridge = Ridge::new(&survey, glimpse).filter(|_| options.added.is_none());
-        Ok(Self { source, options, runtime, judge, floor, ridge, sample, is_whole })
+        Ok(Self {
+            source,
+            options,
+            runtime,
+            judge,
+            floor,
+            ridge,
+            scales: OnceLock::new(),
+            sample,
+            is_whole,
+        })
     }
 
     pub fn survey(&self) -> &Survey {
         &self.judge.survey
+    }
+
+    fn scales(&self) -> &Scales {
+        self.scales
+            .get_or_init(|| Scales::new(self.options.covariance, self.survey(), &self.sample))
     }
 
     /// The most components that the data can tell apart.
@@ -112,8 +131,9 @@ impl<'a> Problem<'a> {
         let cost = |rows| iteration_cost(covariance, count, dim, rows);
         let scouted = small.as_ref().unwrap_or(&self.sample);
         let rows = self.distinct_rows();
-        let effort =
+        let mut effort =
             Effort::new(self.options.starts, cost(scouted.count()), cost(rows), rows * count);
+        effort.needs_within = self.scales().differ();
         if self.options.starts == Some(1) && self.is_whole {
             let start = self.start(self.starter(scouted, count, 0), effort.turn(0), smaller)?;
             return self.finish(start, Accelerator::default(), stopping);
@@ -194,16 +214,21 @@ impl<'a> Problem<'a> {
         let space = Space {
             sample,
             means: survey.means(),
-            scales: survey.scales(),
+            scales: self.scales().standard.clone(),
             floor: &judge.floor,
             runtime,
         };
         let rng = Rng::stream(options.seed, (count as u64) << 32 | index as u64);
-        Starter { space, judge, covariance: options.covariance, count, rng }
+        Starter { space, scales: self.scales(), judge, covariance: options.covariance, count, rng }
     }
 
     fn start(&self, starter: Starter, turn: Turn, earlier: Option<&Mixture>) -> Result<Mixture> {
-        let start = match (self.options.method.map_or(turn, Turn::Fresh), earlier) {
+        let turn = match (self.options.method, turn) {
+            (None, turn) | (Some(Method::KMeans), turn @ Turn::Within) => turn,
+            (Some(method), _) => Turn::Fresh(method),
+        };
+        let start = match (turn, earlier) {
+            (Turn::Within, _) => starter.within().thorough(),
             (Turn::Fresh(method), _) | (Turn::Rescaled(method), None) => starter.fresh(method),
             (Turn::Rescaled(method), Some(best)) => starter.rescaled(best).fresh(method),
             (Turn::Relocate, Some(best)) => starter.rescaled(best).relocated(best),

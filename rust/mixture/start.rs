@@ -4,6 +4,7 @@
 use super::centres::{Seeding, Space, ranking};
 use super::flaws::{Judge, pooled_deviation};
 use super::maximize::maximize;
+use super::scales::Scales;
 use super::{Covariance, Fixed, Mixture, Source, Wanted};
 use crate::Result;
 use crate::rng::Rng;
@@ -49,6 +50,7 @@ impl Given {
 
 pub struct Starter<'a> {
     pub space: Space<'a>,
+    pub scales: &'a Scales,
     pub judge: &'a Judge,
     pub covariance: Covariance,
     pub count: usize,
@@ -56,14 +58,19 @@ pub struct Starter<'a> {
 }
 
 impl Starter<'_> {
-    /// Measures columns by their deviations within the components of an earlier fit. Those show
-    /// the clusters better than the overall ones, which shrink the very columns that part them.
+    /// Measures columns by their deviations within the components of an earlier fit.
     pub fn rescaled(mut self, earlier: &Mixture) -> Self {
         for (column, scale) in self.space.scales.iter_mut().enumerate() {
             let within = pooled_deviation(earlier, 0..earlier.count(), column).unwrap_or(*scale);
             // A column that others nearly determine must not drown them.
-            *scale = within.max(0.05 * *scale);
+            *scale = within.max(0.05 * *scale).max(self.scales.least[column]);
         }
+        self
+    }
+
+    /// Measures columns by a guess at those deviations.
+    pub fn within(mut self) -> Self {
+        self.space.scales.clone_from(&self.scales.within);
         self
     }
 

@@ -128,7 +128,10 @@ impl Survey {
         );
         ensure!(self.observations() >= 2.0, "X has 1 sample; a fit needs at least 2 rows");
         for (index, column) in self.columns.iter().enumerate() {
-            ensure!(column.weight > 0.0, "X has only NaN in column {index}; drop that column");
+            ensure!(
+                column.weight > 0.0,
+                "X has only NaN in column {index}; drop that column, or give more rows"
+            );
             ensure!(
                 column.variance * self.weight < 1e300,
                 "X spreads too widely in column {index} for its squares to be summed; rescale it"

@@ -127,6 +127,25 @@ def test_a_histogram_is_fitted_at_any_scale_of_its_weights(scale):
     assert_allclose(np.concatenate(in_order(model), axis=None), [0.25, 0.75, 1, 11, 0.5, 0.5])
 
 
+@pytest.mark.parametrize(
+    ("n", "d", "k", "kind"),
+    [(1000, 30, 2, "full"), (5000, 30, 2, "tied"), (2000, 15, 4, "full"), (1000, 60, 2, "diag")],
+)
+def test_clusters_in_one_column_among_many_of_noise_are_found(n, d, k, kind):
+    for seed in range(3):
+        X = np.random.default_rng(seed).normal(size=(n, d))
+        X[:, 0] += 8 * (np.arange(n) % k)
+        means = in_order(fitted(X, k, covariance_type=kind, random_state=seed))[1]
+        assert_allclose(means[:, 0], 8 * np.arange(k), atol=0.3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_rows_far_from_many_are_a_cluster(seed):
+    rng = np.random.default_rng(seed)
+    X = np.r_[rng.normal(0, 1, (5000, 2)), rng.normal(6, 1, (5000, 2)), rng.normal(-20, 1, (3, 2))]
+    assert_allclose(in_order(fitted(X, 3, random_state=seed))[0][0] * len(X), 3)
+
+
 def test_a_small_remote_cluster_in_large_data_is_found():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300_000, 2))

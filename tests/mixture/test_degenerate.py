@@ -85,6 +85,33 @@ def test_a_fit_with_hardly_a_complete_row_converges():
     assert (model.impute(gappy) - X)[np.isnan(gappy)].std() < 0.6 * X.std(axis=0).mean()
 
 
+@flaws_allowed
+@pytest.mark.parametrize("kind", ["full", "tied", "diag"])
+def test_rare_flags_do_not_override_the_clusters(kind):
+    X = np.c_[two_clusters(), np.random.default_rng(1).random((900, 3)) < 0.01]
+    for seed in range(5):
+        assert_allclose(
+            fitted(X, 2, covariance_type=kind, random_state=seed).weights_, 0.5, atol=0.02
+        )
+
+
+def test_what_reg_covar_holds_up_has_not_collapsed():
+    X = clusters(40, 60, 2)
+    assert not fitted(X, 2, reg_covar=1.0).collapsed_.any()
+    with pytest.warns(iurs.DataWarning, match="no more rows than columns"):
+        fitted(X, 2)
+
+
+def test_equal_components_and_a_column_of_one_value_are_reported():
+    X = two_clusters()
+    start = {"weights_init": [0.5, 0.5], "precisions_init": [np.eye(2)] * 2}
+    for options in (start, {}):
+        with pytest.warns(iurs.DataWarning, match="components are equal"):
+            fitted(X, 2, means_init=[[3, 3], [3, 3]], **options)
+    with pytest.warns(iurs.DataWarning, match=r"columns \[2\]"):
+        fitted(np.c_[X, np.r_[1, np.full(899, np.nan)]], 2)
+
+
 def test_a_gross_outlier_gets_a_component_and_spoils_no_other():
     X = np.r_[two_clusters(), [[1e12, -1e12]]]
     with pytest.warns(iurs.DataWarning, match="collapsed"):

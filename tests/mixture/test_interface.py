@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -182,6 +183,14 @@ def test_a_pipeline_is_searched_and_pickled():
     search = GridSearchCV(pipeline, {"gaussianmixture__n_components": [1, 2, 3]}, cv=3).fit(X)
     assert search.best_estimator_[-1].n_components_ == 3
     assert_array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
+
+
+def test_weights_are_routed_through_a_search():
+    weights, model = np.arange(700) % 3, iurs.GaussianMixture(random_state=0)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        search = GridSearchCV(model, {"n_components": [2]}, cv=2).fit(WHOLE, sample_weight=weights)
+    assert_array_equal(search.best_estimator_.means_, fitted(WHOLE, 2, weights).means_)
 
 
 def test_verbose_shows_every_iteration(capsys):

@@ -77,6 +77,20 @@ def test_a_stream_goes_on_from_a_fit_with_weights_and_fixed_parts():
     assert_allclose(model.weights_, [0.2, 0.5, 0.3], atol=0.03)
 
 
+@pytest.mark.filterwarnings("ignore::iurs.DataWarning")
+def test_a_column_that_starts_constant_gets_its_own_unit():
+    X = clusters(600, 2, 2, spread=6)
+    X[:400, 1] = 0
+    small, plain = streamed(X * 1e-6, 12, 2), streamed(X, 12, 2)
+    assert_allclose(in_order(small)[2] * 1e12, in_order(plain)[2], atol=1e-3)
+
+
+def test_a_small_batch_does_not_undo_given_parameters():
+    model = iurs.GaussianMixture.from_parameters([0.5, 0.5], [0, 60], [1, 1])
+    model.partial_fit(np.full((10, 1), 1.1))
+    assert_allclose(model.means_.ravel(), [0.1, 60])
+
+
 def test_a_bad_batch_loses_nothing():
     model = streamed(clusters(900, 2, 2), 3, 2)
     before = pickle.dumps(model)

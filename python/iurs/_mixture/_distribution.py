@@ -265,6 +265,12 @@ class Distribution(Estimator):
             raise ValueError(f"columns is {columns!r}; give at least one, and none twice")
         return indices
 
+    def _variances(self) -> Floats:
+        """An array that broadcasts to ``(K, d)``."""
+        if has_matrices(self.covariance_type):
+            return self.covariances_.diagonal(0, -2, -1)
+        return self.covariances_.reshape(len(self.means_), -1)
+
     def _covariances_of(self, columns: list[int]) -> Floats:
         if self.covariance_type == "spherical":
             return self.covariances_

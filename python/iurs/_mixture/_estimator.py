@@ -20,6 +20,7 @@ class Estimator:
     """Its parameters are the arguments of ``__init__``, stored unchanged under their own names."""
 
     feature_names_in_: NDArray[np.object_]
+    _metadata_request: Any
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
@@ -46,6 +47,44 @@ class Estimator:
             raise ValueError(f"Invalid parameter {min(unknown)!r}; give some of {', '.join(known)}")
         for name, value in params.items():
             setattr(self, name, value)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """What scikit-learn's metadata routing may pass on. This needs scikit-learn.
+
+        >>> iurs.GaussianMixture().get_metadata_routing().fit.requests
+        {'sample_weight': None}
+        """
+        from copy import deepcopy
+        from importlib import import_module
+
+        if hasattr(self, "_metadata_request"):
+            return deepcopy(self._metadata_request)
+        routing = import_module("sklearn.utils.metadata_routing")
+        request = routing.MetadataRequest(owner=type(self).__name__)
+        for method in (request.fit, request.partial_fit, request.score):
+            method.add_request(param="sample_weight", alias=None)
+        return request
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether scikit-learn's metadata routing passes ``sample_weight`` to ``fit``.
+
+        >>> iurs.GaussianMixture(2).set_fit_request(sample_weight=True)
+        GaussianMixture(n_components=2)
+        """
+        return self._request("fit", sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether scikit-learn's metadata routing passes ``sample_weight`` to ``score``.
+
+        >>> iurs.GaussianMixture(2).set_score_request(sample_weight=True)
+        GaussianMixture(n_components=2)
+        """
+        return self._request("score", sample_weight)
+
+    def _request(self, method: str, alias: bool | str | None) -> Self:
+        self._metadata_request = self.get_metadata_routing()
+        getattr(self._metadata_request, method).add_request(param="sample_weight", alias=alias)
         return self
 
     def __repr__(self) -> str:

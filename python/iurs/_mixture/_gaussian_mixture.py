@@ -19,7 +19,7 @@ from ._selection import MixtureSelection, tabulate
 from ._stream import Reservoir, Stream, in_order_of
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
     from numpy.typing import ArrayLike, NDArray
 
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _METHODS = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 _MAX_AUTO = 32
+# The rows for each component that given parameters count as in a stream.
+_ASSUMED_ROWS = 100
 _MAX_COUNT = 10_000
 
 
@@ -171,10 +173,13 @@ class GaussianMixture(Distribution, Saveable):
         >>> np.sort(mixture.weights_).round(1)
         array([0.2, 0.3, 0.5])
         """
-        if not hasattr(self, "_stream"):
+        if not self.__sklearn_is_fitted__():
             return self._begin_stream(X, sample_weight)
-        old, stream, n_jobs = self._get_parameters(), self._stream, jobs(self.n_jobs)
+        old, n_jobs = self._get_parameters(), jobs(self.n_jobs)
         source, dim, _ = self._read(X, sample_weight, old.means.shape[1])
+        if not hasattr(self, "_stream"):
+            self._assume_history(old)
+        stream = self._stream
         batch_seed = (seed(self.random_state) + stream.batches) % 2**64
         earlier = stream.reservoir or Reservoir.imagined(old, stream.reviewed, batch_seed)
         reservoir = earlier.extended(source, batch_seed, n_jobs)
@@ -183,10 +188,11 @@ class GaussianMixture(Distribution, Saveable):
         fixed = self._fixed_parts()
         new, log_likelihood = core.absorb(source, old, earlier.weight, fixed, stream.floor, n_jobs)
         stream = stream.after(reservoir, reservoir.weight - earlier.weight, log_likelihood)
-        if stream.needs_review(reservoir.weight, dim):
+        has_woken = stream.wakes_a_column(self._variances(), old, new)
+        if has_woken or stream.needs_review(reservoir.weight, dim):
             rows = reservoir.evidence()
             fit, held = self._search(rows, dim, fixed), core.score(rows, new, None, n_jobs)
-            if reservoir.prefers(fit, held):
+            if has_woken or reservoir.prefers(fit, held):
                 self._adopt(in_order_of(old, fit), stream.after_review(fit, fit["log_likelihood"]))
                 return self
             stream = stream.after_review(fit, held)
@@ -195,11 +201,19 @@ class GaussianMixture(Distribution, Saveable):
         return self
 
     def _begin_stream(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Self:
-        data, fit = self._fit_afresh(X, sample_weight, is_warm=self.__sklearn_is_fitted__())
+        data, fit = self._fit_afresh(X, sample_weight, is_warm=False)
         reservoir = Reservoir().extended(data.source, seed(self.random_state), jobs(self.n_jobs))
         self._set_names(data.names)
         self._adopt(fit, Stream.of(fit)._replace(batches=1, reservoir=reservoir))
         return self
+
+    def _assume_history(self, parameters: _parameters.Parameters) -> None:
+        """Let given parameters stand for some rows, so that a small batch cannot undo them."""
+        weight, dim = float(_ASSUMED_ROWS * len(parameters.weights)), parameters.means.shape[1]
+        rows = Reservoir.imagined(parameters, weight, 0).evidence()
+        options: _Options = {**self._options(dim, (True, True, True)), "max_iterations": 0}
+        fit = core.fit(rows, dim, options, jobs(self.n_jobs), None)
+        self._adopt(fit, Stream.of(fit)._replace(reviewed=weight))
 
     def _fit_afresh(
         self, X: ArrayLike, sample_weight: ArrayLike | None, is_warm: bool
@@ -293,20 +307,8 @@ class GaussianMixture(Distribution, Saveable):
         if not isinstance(self.n_components, int | np.integer):
             self.selection_ = tabulate(self.criterion, self.n_components_, fit["candidates"])
 
-        if fit["redundant"]:
-            warn(
-                f"columns {fit['redundant']} of X are constant, or follow from those before them. "
-                "The density there rests on the variance floor; drop those columns",
-                DataWarning,
-            )
-        if fit["collapsed"]:
-            warn(
-                f"components {fit['collapsed']} have collapsed onto repeated values or too few "
-                "rows, and only the variance floor holds them; use fewer, or drop such rows",
-                DataWarning,
-            )
-        if fit["empty"]:
-            warn(f"components {fit['empty']} are empty; use fewer, or another start", DataWarning)
+        for flaw in _flaws(fit):
+            warn(flaw, DataWarning)
         if self.n_components_ == _MAX_AUTO and isinstance(self.n_components, str):
             warn(
                 f"n_components='auto' stops at {_MAX_AUTO}, and more may be better; give a range",
@@ -338,3 +340,27 @@ def _counts(n_components: Any) -> int | list[int]:
     raise ValueError(
         f"n_components is {n_components!r}, which is empty; give some counts or 'auto'"
     )
+
+
+def _flaws(fit: _Fit) -> Iterator[str]:
+    """What the user should know of a degenerate fit."""
+    _, _, means, whiteners = fit["parameters"]
+    if fit["redundant"] and 1 < fit["weight"] <= means.shape[1] < whiteners.shape[1]:
+        yield "X has no more rows than columns; use covariance_type='diag', or raise reg_covar"
+        return
+    if fit["redundant"]:
+        yield (
+            f"columns {fit['redundant']} of X are constant, or follow from those before them. "
+            "The density there rests on the variance floor; drop those columns"
+        )
+    if fit["collapsed"]:
+        yield (
+            f"components {fit['collapsed']} have collapsed onto repeated values or too few "
+            "rows, and only the variance floor holds them; use fewer, or drop such rows"
+        )
+    if fit["empty"]:
+        yield f"components {fit['empty']} are empty; use fewer, or another start"
+    if len({mean.tobytes() for mean in means}) < len(means):
+        parts = np.c_[means, np.broadcast_to(whiteners, (len(means), whiteners.shape[1]))]
+        if len(np.unique(parts, axis=0)) < len(parts):
+            yield "some components are equal, and EM cannot part them; give distinct means_init"

@@ -18,7 +18,7 @@ from ._sampling import draw
 
 if TYPE_CHECKING:
     from .._arguments import Floats
-    from .._core.mixture import _Fit, _Floor, _Source
+    from .._core.mixture import _Fit, _Floor, _Parameters, _Source
     from ._parameters import Parameters
 
 # A change of this much mean log-likelihood over the whole stream calls for a new fit.
@@ -106,6 +106,12 @@ class Stream(NamedTuple):
     def after_review(self, fit: _Fit, expected: float) -> Self:
         seen = self.reservoir.weight if self.reservoir else self.reviewed
         return self._replace(floor=fit["floor"], reviewed=seen, expected=expected, drift=0.0)
+
+    def wakes_a_column(self, variances: Floats, old: Parameters, new: _Parameters) -> bool:
+        """Whether a constant column, whose floor knows nothing of its unit, has begun to vary."""
+        least, added = self.floor
+        was_constant = (variances <= 1.01 * (np.array(least) + added)) & (old.means == old.means[0])
+        return bool((was_constant.all(axis=0) & (new[2] != old.means)).any())
 
     def needs_review(self, seen: float, dim: int) -> bool:
         """Whether the stream has doubled, or has changed by more than chance explains."""
