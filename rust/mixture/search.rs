@@ -197,12 +197,13 @@ impl<'a> Problem<'a> {
         Ok(optima)
     }
 
-    /// A scout's own rows flatter it, the more so the more it owes to chance.
+    /// On its own rows a scout looks better than it could become, and on others as much worse.
     fn rank_on_more_rows(&self, scouts: &mut [Solution]) -> Result<()> {
         for Solution { summit, flaws, merit } in &mut *scouts {
             let there =
                 self.sample.statistics(&summit.mixture, Wanted::Likelihood, self.runtime)?;
-            *merit = flaws.merit(there.log_likelihood(), &self.sample, self.runtime)?;
+            *merit =
+                merit.midpoint(flaws.merit(there.log_likelihood(), &self.sample, self.runtime)?);
         }
         scouts.sort_by(|a, b| b.merit.total_cmp(&a.merit));
         Ok(())
