@@ -105,7 +105,12 @@ impl Judge {
             components().filter(|k| free.iter().any(|column| is_held(*k, *column))).collect();
 
         let dim = if mixture.covariance.is_diagonal() { 1.0 } else { free.len() as f64 };
-        let chance: f64 = shapes.iter().map(|shape| shape.chance(dim)).sum();
+        let mut chance: f64 = shapes.iter().map(|shape| shape.chance(dim)).sum();
+        if draws.is_finite() {
+            // A small component can pick its place among the clumps that only the sample has.
+            let places = components().map(|k| -share(k).max(draws.recip()).ln());
+            chance += (1 + mixture.dim) as f64 * places.sum::<f64>();
+        }
         let widened = self.widened(mixture, &shapes, &free, dim);
         let is_widened =
             |k: &usize| widened.as_ref().is_some_and(|it| it.whitener(*k) != mixture.whitener(*k));
