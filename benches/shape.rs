@@ -53,6 +53,7 @@ fn fit_edges(criterion: &mut Criterion) {
         exponents: &[],
         bends: &[],
         links: &[],
+        middles: &[],
         scale: true,
     };
     let model = ShapeModel::<2>::new(parts).unwrap();

@@ -19,7 +19,7 @@ use crate::shape::model::{self, Parts, ShapeModel};
 use crate::shape::outline::Outline;
 use crate::shape::pca::Keep;
 use crate::shape::set::unit_weights;
-use crate::shape::{distances, procrustes, sliding};
+use crate::shape::{distances, mirror, procrustes, sampling, sliding};
 use crate::similarity::Similarity;
 use crate::{Result, Runtime, invalid};
 
@@ -52,11 +52,12 @@ pub struct PyParts<'py>(
     PyReadonlyArray2<'py, i64>,
     PyReadonlyArray3<'py, f64>,
     Vec<Link>,
+    Vec<f64>,
 );
 
 impl PyParts<'_> {
     pub fn view(&self) -> PyResult<Parts<'_>> {
-        let Self(mean, modes, variances, scale, exponents, bends, links) = self;
+        let Self(mean, modes, variances, scale, exponents, bends, links, middles) = self;
         Ok(Parts {
             mean: mean.as_slice()?,
             modes: modes.as_slice()?,
@@ -65,6 +66,7 @@ impl PyParts<'_> {
             exponents: exponents.as_slice()?,
             bends: bends.as_slice()?,
             links,
+            middles,
             scale: *scale,
         })
     }
@@ -239,18 +241,42 @@ fn learn<'py>(
     ))
 }
 
+/// Gives the unrolled shapes, and the middle of each link's swing.
 #[pyfunction]
 fn unroll<'py>(
     py: Python<'py>,
     aligned: PyReadonlyArray3<f64>,
     links: Vec<Link>,
     n_jobs: Jobs,
-) -> PyResult<Set<'py>> {
+) -> PyResult<(Set<'py>, Vec<f64>)> {
     let aligned = aligned.as_array();
     let work = |out: ArrayViewMut3<f64>, runtime: &Runtime| {
         joints::unroll_set(aligned, &links, out, runtime)
     };
-    Ok(into_set(py, aligned.dim(), (n_jobs, None), work)?.0)
+    into_set(py, aligned.dim(), (n_jobs, None), work)
+}
+
+/// Gives whether a landmark is missing, and the shapes that fit `reference` far better mirrored.
+#[pyfunction]
+fn survey(
+    py: Python<'_>,
+    shapes: PyReadonlyArray3<f64>,
+    reference: PyReadonlyArray2<f64>,
+    n_jobs: Jobs,
+) -> PyResult<(bool, Vec<usize>)> {
+    let (dim, shapes, reference) = (reference.shape()[1], shapes.as_array(), reference.as_slice()?);
+    run(py, n_jobs, None, |runtime| {
+        in_dimension!(dim, mirror::survey::<D>(shapes, reference.as_chunks().0, runtime))
+    })
+}
+
+/// Standard normal numbers, clipped at `limit`.
+#[pyfunction]
+fn normal(py: Python<'_>, shape: (usize, usize), limit: f64, seed: u64) -> PyResult<Matrix<'_>> {
+    let work =
+        |runtime: &Runtime| sampling::clipped_normals(shape.0 * shape.1, limit, seed, runtime);
+    let rows = Array2::from_shape_vec(shape, run(py, Some(1), None, work)?);
+    Ok(rows.expect("sized above").into_pyarray(py))
 }
 
 /// The parameters of shapes that are in the model's frame.
@@ -383,6 +409,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(place_landmarks, module)?)?;
     module.add_function(wrap_pyfunction!(learn, module)?)?;
     module.add_function(wrap_pyfunction!(unroll, module)?)?;
+    module.add_function(wrap_pyfunction!(survey, module)?)?;
+    module.add_function(wrap_pyfunction!(normal, module)?)?;
     module.add_function(wrap_pyfunction!(project, module)?)?;
     module.add_function(wrap_pyfunction!(transform, module)?)?;
     module.add_function(wrap_pyfunction!(generate, module)?)?;

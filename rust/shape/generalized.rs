@@ -32,7 +32,8 @@ pub enum Frame {
 #[derive(Clone, Debug)]
 pub struct Consensus<const D: usize> {
     pub mean: Vec<[f64; D]>,
-    /// Each shape's least squared error. Unless sizes are kept, it is a share of the mean's spread.
+    /// Each shape's least squared error, with weights that average 1. Unless sizes are kept, it is
+    /// a share of the mean's spread.
     pub errors: Vec<f64>,
     /// The shapes that fit far better mirrored.
     pub mirrored: Vec<usize>,
@@ -53,7 +54,7 @@ pub fn align<const D: usize>(
 ) -> Result<Consensus<D>> {
     let shapes = Shapes::<D>::new(shapes, "shapes")?;
     ensure!(shapes.count() > 0, "shapes is empty; give one shape or more");
-    let (weights, weight_unit) = unit_weights(weights, shapes.landmarks)?;
+    let (weights, _) = unit_weights(weights, shapes.landmarks)?;
     let scale = convention != Convention::Rigid;
     let measure = Measure::new(shapes.landmarks, weights.as_deref());
     let set = Set::new(shapes, &measure, scale, runtime)?;
@@ -69,7 +70,7 @@ pub fn align<const D: usize>(
         })?;
     let any_mirror = outcomes.iter().any(|outcome| outcome.mirror_is_nearer);
     let mirrored = if any_mirror { set.mirrored(start)? } else { Vec::new() };
-    let unit = if scale { 1.0 } else { weight_unit };
+    let unit = if scale { 1.0 } else { shapes.landmarks as f64 * measure.inverse_total };
     let errors = outcomes.iter().map(|outcome| unit * outcome.error).collect();
     let has_gaps = set.extents.iter().any(Option::is_none);
     Ok(Consensus { mean, errors, mirrored, iterations, converged, has_gaps })

@@ -5,6 +5,8 @@
 //! its change of angle times the mean radius at right angles to that. A swing so becomes a straight
 //! line, which one linear mode describes; *rolling* undoes it.
 
+use std::f64::consts::{PI, TAU};
+
 use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::outline::{Point, length};
@@ -26,6 +28,8 @@ struct Arm {
     /// The member's direction from the pivot, and that direction relative to the reference's.
     direction: Point,
     turn: Point,
+    /// The angle from that direction to the middle of the swing. Angles are cut opposite it.
+    middle: f64,
 }
 
 fn point<const D: usize>(shape: &[[f64; D]], index: usize) -> Point {
@@ -50,19 +54,33 @@ fn seen<const D: usize>(shape: &[[f64; D]], link @ [member, pivot, _]: Link) -> 
     (point(shape, member) - point(shape, pivot)) * axis(shape, link).conj()
 }
 
+/// The angle, give or take a turn, that is within half a turn of `middle`.
+fn angle_near(angle: f64, middle: f64) -> f64 {
+    if (angle - middle).abs() > PI { angle - TAU.copysign(angle - middle) } else { angle }
+}
+
+/// The direction opposite the widest gap between the angles, which are left sorted.
+fn middle_of_swing(angles: &mut [f64]) -> f64 {
+    angles.sort_unstable_by(f64::total_cmp);
+    let around = (angles[angles.len() - 1] - TAU, angles[0]);
+    let gaps = angles.windows(2).map(|pair| (pair[0], pair[1]));
+    let (from, to) = gaps.fold(around, |a, b| if b.1 - b.0 > a.1 - a.0 { b } else { a });
+    angle_near((from + to) / 2.0 + PI, 0.0)
+}
+
 impl Joints {
-    pub fn new<const D: usize>(links: &[Link], mean: &[[f64; D]]) -> Result<Self> {
+    pub fn new<const D: usize>(links: &[Link], middles: &[f64], mean: &[[f64; D]]) -> Result<Self> {
         check_links::<D>(links, mean.len())?;
-        let arm = |&link @ [member, pivot, _]: &Link| {
+        let arm = |(&link @ [member, pivot, _], &middle): (&Link, &f64)| {
             let (pivot, seen) = (point(mean, pivot), seen(mean, link));
             ensure!(
                 length(seen) > 0.0,
                 "joints: landmark {member} lies on its pivot; leave it out of the members"
             );
             let direction = unit(point(mean, member) - pivot);
-            Ok(Arm { link, pivot, radius: length(seen), direction, turn: unit(seen) })
+            Ok(Arm { link, pivot, radius: length(seen), direction, turn: unit(seen), middle })
         };
-        links.iter().map(arm).collect::<Result<_>>().map(Self)
+        links.iter().zip(middles).map(arm).collect::<Result<_>>().map(Self)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,14 +105,16 @@ impl Joints {
     pub fn unroll<const D: usize>(&self, shape: &mut [[f64; D]]) {
         for arm in self.0.iter().rev() {
             let swung = seen(shape, arm.link) * arm.turn.conj();
-            let straight = Point::new(length(swung), arm.radius * swung.arg());
+            let straight =
+                Point::new(length(swung), arm.radius * angle_near(swung.arg(), arm.middle));
             put(shape, arm.link[0], arm.pivot + arm.direction * straight);
         }
     }
 
     pub fn roll<const D: usize>(&self, shape: &mut [[f64; D]]) {
-        for &Arm { link: link @ [member, pivot, _], radius, direction, turn, pivot: rest } in
-            &self.0
+        for &Arm {
+            link: link @ [member, pivot, _], radius, direction, turn, pivot: rest, ..
+        } in &self.0
         {
             let straight = (point(shape, member) - rest) * direction.conj();
             let swung = Point::from_polar(straight.re, straight.im / radius);
@@ -113,35 +133,39 @@ fn check_links<const D: usize>(links: &[Link], landmarks: usize) -> Result<()> {
 }
 
 /// Writes aligned shapes to `out`, unrolled about their own mean, which is also the mean of `out`.
+///
+/// Gives for each link the angle from that mean to the middle of its swing.
 pub fn unroll_set(
     aligned: ArrayView3<f64>,
     links: &[Link],
     out: ArrayViewMut3<f64>,
     runtime: &Runtime,
-) -> Result<()> {
+) -> Result<Vec<f64>> {
     let shapes = Shapes::<2>::new(aligned, "shapes")?;
     check_links::<2>(links, shapes.landmarks)?;
+    ensure!(shapes.count() > 0, "shapes is empty; give one shape or more");
     let count = shapes.count() as f64;
     let average = |index| shapes.iter().map(|shape| point(shape, index)).sum::<Point>() / count;
     let mut mean: Vec<_> = (0..shapes.landmarks).map(average).map(|p| [p.re, p.im]).collect();
-    let offsets = runtime.map(links, 40.0 * count, |&link| {
-        let views: Vec<_> = shapes.iter().map(|shape| seen(shape, link)).collect();
-        // Angles are averaged about their middle, so that the cut at ±π lies far from them.
-        let middle = unit(views.iter().map(|&view| unit(view)).sum());
-        let angle = views.iter().map(|view| (view * middle.conj()).arg()).sum::<f64>() / count;
-        let radius = views.iter().map(|&view| length(view)).sum::<f64>() / count;
-        Ok(middle * Point::from_polar(radius, angle))
+    let swings = runtime.map(links, 60.0 * count, |&link| {
+        let views = shapes.iter().map(|shape| seen(shape, link));
+        let mut angles: Vec<_> = views.clone().map(Point::arg).collect();
+        let middle = middle_of_swing(&mut angles);
+        let angle = angles.iter().map(|&angle| angle_near(angle, middle)).sum::<f64>() / count;
+        let radius = views.map(length).sum::<f64>() / count;
+        Ok((Point::from_polar(radius, angle), middle - angle))
     })?;
+    let (offsets, middles): (Vec<_>, Vec<_>) = swings.into_iter().unzip();
     for (&link @ [member, pivot, _], offset) in links.iter().zip(offsets) {
         let place = point(&mean, pivot) + axis(&mean, link) * offset;
         put(&mut mean, member, place);
     }
-    let joints = Joints::new(links, &mean)?;
+    let joints = Joints::new(links, &middles, &mean)?;
     let time = shapes.pass_time() + 40.0 * links.len() as f64;
     fill_rows(values_mut(out), shapes.count(), time, runtime, |index, out| {
         out.copy_from_slice(shapes.get(index).as_flattened());
         joints.unroll(out.as_chunks_mut::<2>().0);
         Ok(())
-    })
-    .map(drop)
+    })?;
+    Ok(middles)
 }

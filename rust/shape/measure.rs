@@ -30,7 +30,8 @@ impl<const D: usize> Extent<D> {
 pub struct Measure<'a, const D: usize> {
     pub weights: Option<&'a [f64]>,
     packed: Packed<D, 1>,
-    inverse_total: f64,
+    /// One over the sum of the weights.
+    pub inverse_total: f64,
     /// A landmark with the largest weight.
     heaviest: usize,
 }

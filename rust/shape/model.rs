@@ -28,6 +28,8 @@ pub struct Parts<'a> {
     pub exponents: &'a [i64],
     pub bends: &'a [f64],
     pub links: &'a [Link],
+    /// For each link, the angle from the mean to the middle of its swing.
+    pub middles: &'a [f64],
     /// Whether a pose may scale the shape.
     pub scale: bool,
 }
@@ -54,6 +56,7 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
                 && parts.modes.len() == parts.variances.len() * width
                 && parts.variances.iter().all(|variance| variance.is_finite() && *variance > 0.0)
                 && parts.bends.len() * parts.bending == parts.exponents.len() * width
+                && parts.middles.len() == parts.links.len()
                 && parts.bending <= parts.variances.len(),
             "the model's arrays do not fit together; fit it again"
         );
@@ -63,7 +66,7 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
             centre: centroid(mean),
             size,
             scale: parts.scale,
-            joints: Joints::new(parts.links, mean)?,
+            joints: Joints::new(parts.links, parts.middles, mean)?,
             parts,
         })
     }

@@ -173,6 +173,7 @@ mod tests {
             exponents: &[2],
             bends: &bends,
             links,
+            middles: &vec![0.0; links.len()],
             scale: true,
         };
         let model = ShapeModel::<D>::new(parts).unwrap();

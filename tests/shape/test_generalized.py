@@ -99,6 +99,27 @@ def test_shapes_that_are_nearly_their_own_mirror_images_give_no_warning():
     assert align(np.pad(cloud(20, 9, 2), [(0, 0), (0, 0), (0, 1)])).mirrored == []
 
 
+@pytest.mark.parametrize("count", [5, 10, 30])
+def test_a_few_lines_that_bend_both_ways_give_no_warning(count):
+    for seed in range(10):
+        bends = np.random.default_rng(seed).normal(0, 0.5, (count, 1))
+        lines = (np.exp(1j * bends * np.linspace(-1, 1, 10)) - 1) / (1j * bends)
+        assert align(np.stack([lines.real, lines.imag], axis=2)).mirrored == []
+
+
+def test_noise_on_collinear_weighted_landmarks_gives_no_warning(rng):
+    for _ in range(50):
+        shapes = rng.normal([[0, 0], [1, 0], [2, 0], [3, 3]], 0.01, (40, 4, 2))
+        assert align(shapes, weights=[1, 1, 1, 0]).mirrored == []
+
+
+def test_rigid_distances_are_in_the_units_of_the_data_whatever_the_weights_sum_to(rng):
+    shapes, weights = cloud(9, 12, 2), rng.uniform(0, 30, 12)
+    found = align(shapes, weights=weights, scale=False)
+    squares = ((found.aligned - found.mean) ** 2).sum(axis=2)
+    assert_allclose(found.distances**2, squares @ weights / weights.mean())
+
+
 def test_every_layout_and_thread_count_gives_the_same_bits():
     shapes = np.round(100 * cloud(900, 60, 3))
     expected = align(shapes, n_jobs=1).aligned

@@ -69,3 +69,40 @@ def test_training_with_gaps_finds_the_model_of_the_whole_shapes(dim, rng):
 def test_real_hands_with_a_third_missing_keep_their_shares(real_hands, rng):
     shares = Linear(5).fit(hide(real_hands, 0.33, rng)).explained_variance_ratio_
     assert_allclose(100 * shares, [66.28, 17.56, 7.85, 2.33, 1.92], atol=1.5)
+
+
+@pytest.mark.parametrize("first", [0, 14, 28, 42])
+def test_the_intervals_hold_when_a_whole_part_is_missing(real_hands, first):
+    part, covered = slice(first, first + 14), []
+    for index, hand in enumerate(real_hands):
+        pdm, partial = Linear().fit(np.delete(real_hands, index, axis=0)), hand.copy()
+        partial[part] = np.nan
+        filled, std = pdm.complete(partial, return_std=True)
+        covered.append(abs(filled - hand)[part] < 1.96 * std[part])
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+@pytest.mark.parametrize("model", [Linear(None), iurs.PolynomialPDM(2)])
+@pytest.mark.parametrize("size", [(100, 8, 2), (30, 10, 3)])
+def test_gaps_do_not_shrink_the_variance(model, size, rng):
+    shapes = cloud(*size, noise=0.1)
+    model.frame = "unit"
+    gappy = [model.fit(hide(shapes, 0.2, rng)).total_variance_ for _ in range(5)]
+    assert_allclose(np.mean(gappy), model.fit(shapes).total_variance_, rtol=0.08)
+
+
+@pytest.mark.parametrize(
+    "model", [Linear(1, weights=np.arange(14) < 2), iurs.PolarPDM(1, [(1, 0, range(2, 14))])]
+)
+def test_training_fills_gaps_among_the_landmarks_that_align(model):
+    shapes = arms(40, 0, swing=0.3, noise=1e-4)
+    partial = shapes.copy()
+    partial[3, 0] = np.nan
+    assert_allclose(model.fit(partial).aligned_, model.fit(shapes).aligned_, atol=0.02)
+
+
+def test_a_mirrored_training_shape_with_gaps_is_named(rng):
+    partial = hide(cloud(20, 15, 2), 0.3, rng)
+    partial[4, :, 0] *= -1
+    with pytest.warns(iurs.DataWarning, match=r"^shapes\[4\]: a mirror"):
+        Linear().fit(partial)

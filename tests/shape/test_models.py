@@ -210,3 +210,32 @@ def test_an_empty_set_gives_empty_results(kind):
     model, none = kind().fit(arms(20, 0, elbow=0.5)), np.empty((0, 14, 2))
     assert model.transform(none).shape == (0, 2)
     assert model.reconstruct(none).shape == model.complete(none).shape == model.sample(0).shape
+
+
+@pytest.mark.parametrize("method", ["transform", "reconstruct", "mahalanobis", "complete"])
+@pytest.mark.parametrize("dim", [2, 3])
+def test_a_mirrored_new_shape_is_named(method, dim):
+    shapes = cloud(24, 12, dim)
+    pdm, new = iurs.PointDistributionModel().fit(shapes[4:]), shapes[:4]
+    new[[1, 3], :, 0] *= -1
+    new[2:, 7] = np.nan
+    with pytest.warns(iurs.DataWarning, match=r"^\w+\[1\], \w+\[3\]: a mirror") as caught:
+        getattr(pdm, method)(new)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["mean_", "components_", "explained_variance_", "aligned_", "weights_"]
+)
+def test_the_fitted_arrays_are_read_only(name):
+    pdm = iurs.PointDistributionModel(weights="stability").fit(cloud(9, 6, 2))
+    with pytest.raises(ValueError, match="read-only"):
+        getattr(pdm, name)[0] = 0
+
+
+def test_sampled_parameters_are_normal():
+    pdm = iurs.PointDistributionModel(3).fit(cloud(30, 12, 2))
+    samples = pdm.sample(20_001, limit=None, random_state=0)
+    normal = pdm.transform(samples) / np.sqrt(pdm.explained_variance_)
+    assert_allclose(normal.T @ normal / len(normal), np.eye(3), atol=0.03)
+    assert_allclose(np.quantile(normal, [0.025, 0.5, 0.841]), [-1.96, 0, 1], atol=0.04)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import iurs
 from iurs import PointDistributionModel as Linear
-from reference.families import SHOULDER, SHOULDER_AND_ELBOW, arms, cloud, strips
+from reference.families import ARM, SHOULDER, SHOULDER_AND_ELBOW, arms, cloud, strips, turn
 
 
 def error(model, training, held_out):
@@ -24,6 +24,14 @@ def test_more_terms_than_shapes_do_no_harm():
     shapes = cloud(60, 20, 3)
     sets = shapes[:15], shapes[15:]
     assert error(iurs.PolynomialPDM(4, degree=3), *sets) < 1.2 * error(Linear(4), *sets)
+
+
+@pytest.mark.parametrize("n_components", [0.999, 15])
+def test_modes_beyond_the_limit_on_terms_stay_linear(n_components):
+    shapes = cloud(60, 20, 2, noise=0.03)
+    sets, bent = (shapes[:30], shapes[30:]), iurs.PolynomialPDM(n_components, degree=6)
+    assert error(bent, *sets) < 1.1 * error(Linear(bent.n_components_), *sets)
+    assert bent.n_components_ >= 15
 
 
 @pytest.mark.parametrize("joints", [SHOULDER, "auto"])
@@ -50,6 +58,21 @@ def test_a_swing_may_pass_the_direction_of_the_reference_and_its_opposite():
         assert error(iurs.PolarPDM(1, [(3, reference, range(8, 14))]), shapes, shapes) < 1e-6
 
 
+@pytest.mark.parametrize("swing", [2.3, 2.8])
+def test_wide_swings_are_exact(swing):
+    for seed in range(20):
+        shapes = arms(60, seed, swing=swing, noise=0)
+        assert error(iurs.PolarPDM(1, SHOULDER), shapes, shapes) < 1e-6
+
+
+def test_a_swing_may_reach_over_half_a_turn_from_its_mean(tmp_path):
+    angles = np.r_[np.linspace(0, 0.3, 40), np.linspace(0.5, 4.5, 9)]
+    shapes = np.array([np.r_[ARM[:8], ARM[8:] @ turn(angle)] for angle in angles])
+    iurs.PolarPDM(1, SHOULDER).fit(shapes).save(tmp_path / "arm.iurs")
+    polar = iurs.load(tmp_path / "arm.iurs")
+    assert_allclose(polar.inverse_transform(polar.transform(shapes)), shapes, atol=1e-9)
+
+
 def test_no_joint_is_found_where_there_is_none():
     assert iurs.PolarPDM(3, "auto").fit(cloud(50, 20, 2)).joints_ == []
 
@@ -69,7 +92,6 @@ def test_joints_are_found_despite_gaps(rng):
         (iurs.PolarPDM(1, [(3, 7, [9]), (9, 7, [3])]), "move their own pivots"),
         (iurs.PolarPDM(1, "all"), "joints is 'all'"),
         (iurs.PolynomialPDM(1, degree=0), "degree is 0"),
-        (iurs.PolynomialPDM(15, degree=8), "terms; lower degree"),
     ],
 )
 def test_bad_options_are_named(model, message):

@@ -14,10 +14,12 @@ __all__ = [
     "distance_variances",
     "generate",
     "learn",
+    "normal",
     "place",
     "place_landmarks",
     "project",
     "reconstruct",
+    "survey",
     "trace",
     "transform",
     "unroll",
@@ -48,7 +50,11 @@ def place_landmarks(
 def learn(
     aligned: Floats, keep: float, n_jobs: int | None
 ) -> tuple[Floats, Floats, Floats, float]: ...
-def unroll(aligned: Floats, links: Sequence[Link], n_jobs: int | None) -> Floats: ...
+def unroll(
+    aligned: Floats, links: Sequence[Link], n_jobs: int | None
+) -> tuple[Floats, list[float]]: ...
+def survey(shapes: Floats, reference: Floats, n_jobs: int | None) -> tuple[bool, list[int]]: ...
+def normal(shape: tuple[int, int], limit: float, seed: int) -> Floats: ...
 def project(parts: Parts, aligned: Floats, n_jobs: int | None) -> Floats: ...
 def transform(
     parts: Parts,

@@ -126,7 +126,8 @@ class GeneralizedAlignment:
         The full Procrustes mean, to which the shapes are aligned.
     distances : (M,)
         Each shape's Procrustes distance ρ from the mean, in radians; ``sin ρ`` is the "full"
-        distance. With ``scale=False`` it is the root of the squared error, in the data's units.
+        distance. With ``scale=False`` it is the root of the squared error, in the data's units,
+        for weights that average 1.
     weights : (N,) or None
         The weights that were used.
     mirrored
@@ -213,12 +214,7 @@ def align(
     with progress(verbose, "Aligning", "step") as report:
         raw = core.align_to_mean(shapes, weights, rule, unit, jobs, report)
     found = GeneralizedAlignment(raw, weights, rule == "rigid")
-    if found.mirrored:
-        warn(
-            f"{_names('shapes', found.mirrored)}: a mirror image fits far better; "
-            "negate one coordinate of a specimen that was digitised from the other side",
-            DataWarning,
-        )
+    warn_of_mirrors("shapes", found.mirrored)
     if not found.converged:
         warn(
             f"the mean still moves after {found.n_iter} rounds: the shapes have little in "
@@ -226,6 +222,16 @@ def align(
             ConvergenceWarning,
         )
     return found
+
+
+def warn_of_mirrors(argument: str, indices: list[int]) -> None:
+    """Names the shapes that seem to be seen from the other side, if there are any."""
+    if indices:
+        warn(
+            f"{_names(argument, indices)}: a mirror image fits far better; "
+            "negate one coordinate of a specimen that was digitised from the other side",
+            DataWarning,
+        )
 
 
 def resolve_weights(weights: Weights, shapes: Floats, jobs: int | None) -> Floats | None:

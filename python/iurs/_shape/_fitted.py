@@ -63,6 +63,7 @@ class Fitted(NamedTuple):
             exponents.astype(np.int64),
             array("bends", len(exponents), *(mean.shape if len(exponents) else (None, None))),
             tuple((member, pivot, reference) for member, pivot, reference in state["links"]),
+            tuple(array("middles", None).tolist()),
         )
         aligned, reference = array("aligned", None, *mean.shape), array("reference", *mean.shape)
         weights = None if state["weights"] is None else array("weights", len(mean))

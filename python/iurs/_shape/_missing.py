@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from .._arguments import Floats
 from .._core import shape as core
 from .._errors import ConvergenceWarning, warn
+from ._alignment import align
 from ._parts import Parts, principal_parts
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 MAX_ROUNDS = 1000
+# The posterior uses this many modes at most; the rest count as noise.
+POSTERIOR_MODES = 300
 
 
 def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Floats, bool]:
@@ -19,7 +27,7 @@ def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Fl
     well short of the rank, or every shape would explain its own filling.
     """
     rule = "tangent" if scale else "rigid"
-    _, mean, *_ = core.align_to_mean(shapes, None, rule, True, jobs, None)
+    mean = align(shapes, None, rule, "unit", jobs, 0).mean  # warns of mirrors, which filling blurs
     parts, noise = Parts(mean, np.zeros((0, *mean.shape)), np.zeros(0), scale), 0.0
     rank, last = min(len(shapes), mean.size, 150) // 3, None
     # The modes have seen the shapes that they fill, so their residuals understate the noise.
@@ -43,6 +51,25 @@ def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Fl
         ConvergenceWarning,
     )
     return filled, False
+
+
+def unseen_variance(
+    aligned: Floats, gaps: NDArray[np.bool_], scale: bool, jobs: int | None
+) -> float:
+    """The variance that aligned shapes lack because their ``gaps`` hold best guesses.
+
+    It is the mean posterior variance of a shape, less the part that alignment takes out.
+    """
+    parts, total = principal_parts(aligned, POSTERIOR_MODES, bool(scale), jobs)
+    parts = parts.first(modes_above_noise(parts, total, len(aligned)))
+    left = max(total - parts.variances.sum(), 0.0)
+    noise = held_out_noise(parts, core.project(parts, aligned, jobs), left)
+    partial, dim = np.where(gaps[..., None], np.nan, aligned), aligned.shape[2]
+    _, entries = core.complete(parts, partial, noise, True, jobs)
+    variance = np.einsum("kii->", entries.reshape(-1, dim, dim)) / len(aligned)
+    variance *= 1 - parts.pose_freedom() / parts.mean.size
+    # The posterior itself rests on a variance that is short by as much.
+    return float(variance * (1 + variance / (total + variance))) if total else 0.0
 
 
 def held_out_noise(parts: Parts, scores: Floats, unexplained: float) -> float:

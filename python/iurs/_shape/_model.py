@@ -12,20 +12,21 @@ from .._arguments import Floats, Seed
 from .._core import shape as core
 from .._errors import DataWarning, warn
 from .._storage import Saveable
-from ._alignment import Weights, align, convention, resolve_weights
+from ._alignment import Weights, align, convention, resolve_weights, warn_of_mirrors
 from ._evaluation import ModelQuality, quality
 from ._fitted import Fitted, NotFittedError
 from ._inputs import deviations, shape_or_set, shape_set
 from ._joints import without_members
-from ._missing import fill_training_set, held_out_noise, modes_above_noise
+from ._missing import POSTERIOR_MODES, fill_training_set, modes_above_noise, unseen_variance
 from ._parts import Link, Parts, principal_parts
+from ._posterior import Posterior
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# The posterior uses this many modes at most; the rest count as noise.
-POSTERIOR_MODES = 300
 MAX_SAMPLED_VALUES = 10**9
+# A new shape that seems mirrored is compared with this many training shapes at most.
+WITNESSES = 30
 
 
 class ShapeModel(Saveable):
@@ -41,6 +42,8 @@ class ShapeModel(Saveable):
         None, all.
     weights, scale, projection, frame
         How the shapes are aligned, as in ``generalized_procrustes``.
+
+    The fitted arrays are read-only.
 
     Attributes
     ----------
@@ -91,11 +94,12 @@ class ShapeModel(Saveable):
         weights = without_members(
             resolve_weights(self.weights, shapes, jobs), links, shapes.shape[1]
         )
-        found = align(shapes, weights, rule, self.frame, jobs, self.verbose)
-        if found._has_gaps:
+        gaps = np.isnan(shapes).any(axis=2) if np.isnan(shapes.min(initial=0)) else None
+        if gaps is not None:
             shapes, settled = fill_training_set(shapes, bool(self.scale), jobs)
-            found = align(shapes, weights, rule, self.frame, jobs, 0)
-        parts, total = self._learn(found.aligned, keep, links)
+        found = align(shapes, weights, rule, self.frame, jobs, self.verbose)
+        unseen = 0.0 if gaps is None else unseen_variance(found.aligned, gaps, self.scale, jobs)
+        parts, total = self._learn(found.aligned, keep, links, unseen)
         if isinstance(keep, int) and len(parts.variances) < keep:
             warn(
                 f"n_components is {keep}, but the shapes vary in only {len(parts.variances)} "
@@ -162,8 +166,8 @@ class ShapeModel(Saveable):
         >>> iurs.PointDistributionModel().fit(iurs.datasets.hand_shapes(30)).sample(5).shape
         (5, 57, 2)
         """
-        normal = self._normal(n, "n", limit, random_state)
-        return self.inverse_transform(normal * np.sqrt(self.explained_variance_))
+        normal, parts = self._normal(n, "n", limit, random_state), self._trained().parts
+        return core.generate(parts, normal * np.sqrt(parts.variances), self._jobs())
 
     def mahalanobis(self, shapes: ArrayLike) -> Any:
         """How unusual each shape is within the modes, ``sqrt(Σ b_i² / λ_i)``: a float or ``(M,)``.
@@ -182,7 +186,7 @@ class ShapeModel(Saveable):
         The prior has all the modes of the training shapes, also those that ``n_components`` drops.
         ``return_std`` adds the standard deviation of each coordinate, ``(..., N, dim)``, and
         ``return_cov`` the covariance of each landmark, ``(..., N, dim, dim)``. Both are 0 for a
-        landmark that was given.
+        landmark that was given, and are checked by hiding the same landmarks in training shapes.
 
         >>> hands = iurs.datasets.hand_shapes(30, random_state=0)
         >>> pdm, partial = iurs.PointDistributionModel().fit(hands[1:]), hands[0].copy()
@@ -193,18 +197,15 @@ class ShapeModel(Saveable):
         """
         shapes, single = shape_or_set(partial, "partial")
         uncertain = bool(return_std or return_cov)
-        if "posterior" not in self._trained_cache():
-            parts, scores, unexplained = self._all_modes()
-            self._cache["posterior"] = parts, held_out_noise(parts, scores, unexplained)
-        parts, noise = self._cache["posterior"]
-        filled, entries = core.complete(parts, shapes, noise, uncertain, self._jobs())
-        results = [filled]
+        posterior, jobs = self._posterior(), self._jobs()
         if uncertain:
-            dim = shapes.shape[2]
-            covariances = np.zeros((*shapes.shape, dim))
-            covariances[np.isnan(shapes).any(axis=2)] = entries.reshape(-1, dim, dim)
+            filled, covariances = posterior.checked_covariances(shapes, jobs)
+            results = [filled]
             results += [np.sqrt(covariances.diagonal(axis1=2, axis2=3))] if return_std else []
             results += [covariances] if return_cov else []
+        else:
+            results = [posterior.fill(shapes, jobs)]
+        self._survey(shapes, "partial")
         results = [result[0] for result in results] if single else results
         return tuple(results) if uncertain else results[0]
 
@@ -221,15 +222,15 @@ class ShapeModel(Saveable):
 
     @property
     def mean_(self) -> Floats:
-        return self._trained().parts.mean
+        return _read_only(self._trained().parts.mean)
 
     @property
     def components_(self) -> Floats:
-        return self._trained().parts.modes
+        return _read_only(self._trained().parts.modes)
 
     @property
     def explained_variance_(self) -> Floats:
-        return self._trained().parts.variances
+        return _read_only(self._trained().parts.variances)
 
     @property
     def explained_variance_ratio_(self) -> Floats:
@@ -245,7 +246,7 @@ class ShapeModel(Saveable):
 
     @property
     def aligned_(self) -> Floats:
-        return self._trained().aligned
+        return _read_only(self._trained().aligned)
 
     @property
     def scores_(self) -> Floats:
@@ -253,7 +254,8 @@ class ShapeModel(Saveable):
 
     @property
     def weights_(self) -> Floats | None:
-        return self._trained().weights
+        weights = self._trained().weights
+        return None if weights is None else _read_only(weights)
 
     @property
     def converged_(self) -> bool:
@@ -273,20 +275,28 @@ class ShapeModel(Saveable):
         """The members of joints."""
         return ()
 
-    def _learn(self, aligned: Floats, keep: float, links: tuple[Link, ...]) -> tuple[Parts, float]:
-        """The model of aligned shapes, and their total variance."""
-        return principal_parts(aligned, keep, bool(self.scale), self._jobs(), links)
+    def _learn(
+        self, aligned: Floats, keep: float, links: tuple[Link, ...], unseen: float = 0.0
+    ) -> tuple[Parts, float]:
+        """The model of aligned shapes, and their total variance, of which gaps hide ``unseen``."""
+        if not unseen:
+            return principal_parts(aligned, keep, bool(self.scale), self._jobs(), links)
+        parts, total = principal_parts(aligned, 1.0, bool(self.scale), self._jobs(), links)
+        parts, total = parts.widened(unseen), total + unseen
+        if isinstance(keep, float):
+            keep = int(np.searchsorted(parts.variances.cumsum(), keep * total)) + 1
+        return parts.first(keep), total
 
     def _nested(self, aligned: Floats) -> list[Parts]:
         """The models of other aligned shapes with 1 to K modes."""
         parts, _ = self._learn(aligned, self.n_components_, self._fitted.parts.links)
         return [parts.first(count + 1) for count in range(self.n_components_)]
 
-    def _all_modes(self) -> tuple[Parts, Floats, float]:
-        """The model with every useful mode, the training scores, and the variance left over."""
-        parts, total = self._learn(self.aligned_, POSTERIOR_MODES, self._fitted.parts.links)
-        parts = parts.first(modes_above_noise(parts, total, len(self.aligned_)))
-        scores = core.project(parts, self.aligned_, self._jobs())
+    def _all_modes(self, aligned: Floats) -> tuple[Parts, Floats, float]:
+        """The model with every useful mode, the shapes' scores, and the variance left over."""
+        parts, total = self._learn(aligned, POSTERIOR_MODES, self._fitted.parts.links)
+        parts = parts.first(modes_above_noise(parts, total, len(aligned)))
+        scores = core.project(parts, aligned, self._jobs())
         return parts, scores, max(total - parts.variances.sum(), 0.0)
 
     def _options(self) -> dict[str, Any]:
@@ -315,8 +325,24 @@ class ShapeModel(Saveable):
         self._trained()
         return self._cache
 
+    def _posterior(self) -> Posterior:
+        if "posterior" not in self._trained_cache():
+            self._cache["posterior"] = Posterior(self.aligned_, self._all_modes)
+        return self._cache["posterior"]  # type: ignore[no-any-return]
+
+    def _survey(self, shapes: Floats, name: str) -> bool:
+        """Whether new shapes have gaps. It warns of those that mirror most of the training set."""
+        fitted = self._trained()
+        has_gaps, suspects = core.survey(shapes, fitted.reference, self._jobs())
+        if suspects:
+            witnesses = fitted.aligned[:: -(-len(fitted.aligned) // WITNESSES)].copy()
+            votes = {index: core.survey(witnesses, shapes[index], 1)[1] for index in suspects}
+            warn_of_mirrors(name, [k for k in suspects if len(votes[k]) > 0.75 * len(witnesses)])
+        return has_gaps
+
     def _whole(self, shapes: Floats) -> Floats:
-        return self.complete(shapes) if np.isnan(shapes.min(initial=0)) else shapes
+        has_gaps = self._survey(shapes, "shapes")
+        return self._posterior().fill(shapes, self._jobs()) if has_gaps else shapes
 
     def _jobs(self) -> int | None:
         return _arguments.jobs(self.n_jobs)
@@ -339,9 +365,10 @@ class ShapeModel(Saveable):
         return share
 
     def _normal(self, count: int, name: str, limit: float | None, random_state: Seed) -> Floats:
-        count = _arguments.integer(count, name, 0, MAX_SAMPLED_VALUES // self.mean_.size)
-        generator, bound = np.random.default_rng(_arguments.seed(random_state)), deviations(limit)
-        return generator.standard_normal((count, self.n_components_)).clip(-bound, bound)
+        parts = self._trained().parts
+        count = _arguments.integer(count, name, 0, MAX_SAMPLED_VALUES // parts.mean.size)
+        seed = _arguments.seed(random_state)
+        return core.normal((count, len(parts.variances)), deviations(limit), seed)
 
     def _state(self) -> dict[str, Any]:
         return {"options": self._options(), **self._trained().to_state()}
@@ -365,3 +392,9 @@ class PointDistributionModel(ShapeModel):
     """
 
     __module__ = "iurs"
+
+
+def _read_only(array: Floats) -> Floats:
+    view = array.view()
+    view.setflags(write=False)
+    return view

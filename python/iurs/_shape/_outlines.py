@@ -52,9 +52,9 @@ def _contour(outline: ArrayLike, name: str) -> Floats:
         raise ValueError(
             f"{name} has shape {array.shape}; give a list of contours (n, 2) or of masks (H, W)"
         )
-    border = core.trace(mask_array(array, name))
+    pixels = mask_array(array, name)
+    border = core.trace(pixels)
     if not len(border):
-        raise ValueError(
-            f"{name} is blank; give a mask that is 0 in the background and nowhere else"
-        )
+        flaw = "has no background" if pixels.any() else "is blank"
+        raise ValueError(f"{name} {flaw}; give a mask that is 0 in the background and nowhere else")
     return border

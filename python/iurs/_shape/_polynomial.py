@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import itertools
 import math
@@ -15,7 +16,8 @@ from .._arguments import Floats
 from .._core import shape as core
 from ._alignment import Weights
 from ._fitted import MAX_DEGREE
-from ._model import POSTERIOR_MODES, ShapeModel
+from ._missing import POSTERIOR_MODES
+from ._model import ShapeModel
 from ._parts import Link, Parts, principal_parts
 
 MAX_TERMS = 1000
@@ -33,6 +35,7 @@ class PolynomialPDM(ShapeModel):
         polynomials hold that share of the variance.
     degree
         From 1 to 10. The polynomials are damped as far as that predicts left-out shapes better.
+        They take as many of the first parameters as give at most 1,000 terms.
 
     The rest is as in ``ShapeModel``. ``explained_variance_ratio_`` counts the major modes alone;
     ``evaluate().compactness`` includes the polynomials.
@@ -68,30 +71,35 @@ class PolynomialPDM(ShapeModel):
         )
         self.degree = degree
 
-    def _learn(self, aligned: Floats, keep: float, links: tuple[Link, ...]) -> tuple[Parts, float]:
-        linear, total = super()._learn(aligned, keep, links)
-        if isinstance(keep, float):
-            for count in range(1, len(linear.variances)):
-                bent = self._bend(linear.first(count), aligned)
-                if (self._residuals(bent, aligned) ** 2).sum() <= (1 - keep) * total * (
-                    len(aligned) - 1
-                ):
-                    return bent, total
-        return self._bend(linear, aligned), total
+    def _learn(
+        self, aligned: Floats, keep: float, links: tuple[Link, ...], unseen: float = 0.0
+    ) -> tuple[Parts, float]:
+        linear, total = super()._learn(aligned, keep, links, unseen)
+        bent = functools.cache(lambda count: self._bend(linear.first(count), aligned))
+
+        def is_enough(count: int) -> bool:
+            left = (self._residuals(bent(count), aligned) ** 2).sum() / (len(aligned) - 1)
+            return bool(left <= (1 - keep) * (total - unseen))
+
+        count = len(linear.variances)
+        if isinstance(keep, float) and count:
+            count = bisect.bisect_left(range(count), True, lo=1, key=is_enough)
+        return bent(count), total
 
     def _nested(self, aligned: Floats) -> list[Parts]:
         linear, _ = super()._learn(aligned, self.n_components_, ())
         return [self._bend(linear.first(count + 1), aligned) for count in range(self.n_components_)]
 
-    def _all_modes(self) -> tuple[Parts, Floats, float]:
-        bent, jobs = self._fitted.parts, self._jobs()
-        rest = self._residuals(bent, self.aligned_) + bent.mean
+    def _all_modes(self, aligned: Floats) -> tuple[Parts, Floats, float]:
+        jobs, (linear, _) = self._jobs(), super()._learn(aligned, self.n_components_, ())
+        bent = self._bend(linear, aligned)
+        rest = self._residuals(bent, aligned) + bent.mean
         minor, total = principal_parts(rest, POSTERIOR_MODES, bent.scale, jobs)
         parts = bent._replace(
             modes=np.concatenate([bent.modes, minor.modes]),
             variances=np.concatenate([bent.variances, minor.variances]),
         )
-        scores = np.hstack([self.scores_, core.project(minor, rest, jobs)])
+        scores = np.hstack([core.project(bent, aligned, jobs), core.project(minor, rest, jobs)])
         return parts, scores, max(total - minor.variances.sum(), 0.0)
 
     def _options(self) -> dict[str, Any]:
@@ -117,12 +125,9 @@ class PolynomialPDM(ShapeModel):
 
 
 def _exponents(variables: int, degree: int) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
-    """A row for each monomial of degree 1 to ``degree``."""
-    if (count := math.comb(variables + degree, degree) - 1) > MAX_TERMS:
-        raise ValueError(
-            f"degree {degree} in {variables} modes has {count:,} terms; lower degree or "
-            f"n_components until there are at most {MAX_TERMS:,}"
-        )
+    """A row for each monomial of degree 1 to ``degree``, in as many variables as may bend."""
+    while (count := math.comb(variables + degree, degree) - 1) > MAX_TERMS:
+        variables = min(variables - 1, MAX_TERMS)
     rows = [
         np.bincount(factors, minlength=variables)
         for order in range(1, degree + 1)
