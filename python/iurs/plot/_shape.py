@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 __all__ = ["aligned_shapes", "landmarks", "mode", "modes", "scores", "variance"]
 
 _STEPS = 8  # of a curve, for each landmark
+_FEW = 30  # landmarks, which can be told apart by their numbers
+_MOST_GROUPS = 12  # in a legend
 
 
 def landmarks(
@@ -38,8 +41,8 @@ def landmarks(
 ) -> Axes:
     """One shape ``(N, dim)``: its landmarks under a quadratic B-spline along each contour.
 
-    By default 2-D landmarks form one contour and 3-D ones none; ``contours=[]`` draws none. The y
-    axis points down, as in an image, unless ``y_up``.
+    By default 2-D landmarks form one contour if they follow an outline; ``contours=[]`` draws none.
+    The y axis points down, as in an image, unless ``y_up``.
 
     >>> ax = iurs.plot.landmarks(iurs.datasets.hand_shapes(1)[0], numbers=True)
     """
@@ -49,9 +52,8 @@ def landmarks(
     _draw(ax, points[None], chains, smooth, color=color, label=label and literal(label))
     if markers and chains:
         ax.plot(*points.T, "o", markersize=3, color=color)
-    for index, point in enumerate(points if numbers else ()):
-        if np.isfinite(point).all():
-            ax.text(*point, f" {index}", fontsize=7, color=INK)  # type: ignore[call-arg]
+    if numbers:
+        _number(ax, points)
     return ax
 
 
@@ -61,8 +63,11 @@ def aligned_shapes(
     *,
     ax: Axes | None = None,
     y_up: bool = False,
+    first_number: int = 0,
 ) -> Axes:
     """A set of shapes under their mean: an array ``(M, N, dim)``, an alignment or a model.
+
+    Up to 30 landmarks are numbered, from ``first_number``.
 
     >>> ax = iurs.plot.aligned_shapes(iurs.generalized_procrustes(iurs.datasets.hand_shapes(20)))
     """
@@ -74,10 +79,11 @@ def aligned_shapes(
         members = shape_set(shapes)
         mean = np.ma.masked_invalid(members).mean(axis=0).filled(np.nan)
     ax, chains = _shape_axes(ax, mean.shape[1], y_up), _chains(contours, mean)
-    faint: dict[str, Any] = {"alpha": 0.45, "linewidth": 0.6, "markersize": 2}
+    faint: dict[str, Any] = {"alpha": 0.45, "linewidth": 0.6, "markersize": 2.5}
     _draw(ax, members, chains, color=DATA, label=f"{len(members)} shapes", **faint)
-    _draw(ax, mean[None], chains, color=MODEL, linewidth=2, markersize=5, label="mean")
-    ax.legend(fontsize="small")
+    _draw(ax, mean[None], chains, color=MODEL, linewidth=1.5, label="mean", markersize=2.5)
+    _mark(ax, mean, chains, MODEL, first_number)
+    _legend_below(ax)
     return ax
 
 
@@ -89,18 +95,24 @@ def mode(
     sigmas: float = 3.0,
     ax: Axes | None = None,
     y_up: bool = False,
+    first_number: int = 0,
 ) -> Axes:
     """Mode number ``index`` at ``±sigmas`` deviations, with the path of each landmark.
+
+    Up to 30 landmarks are numbered, from ``first_number``.
 
     >>> ax = iurs.plot.mode(iurs.PointDistributionModel().fit(iurs.datasets.hand_shapes(20)))
     """
     sweep = _sweep(model, index, sigmas, 21)
     ax, chains = _shape_axes(ax, sweep.shape[2], y_up), _chains(contours, model.mean_)
-    ax.plot(*_joined(sweep.swapaxes(0, 1)).T, color=MUTED, linewidth=0.6)
     for shape, (label, color) in zip(sweep[::10], _stops(sigmas)):
-        _draw(ax, shape[None], chains, color=color, label=label)
+        _draw(ax, shape[None], chains, color=color, label=label, markersize=2.5)
+    for half, color in ((sweep[:11], DATA), (sweep[10:], MODEL)):
+        paths = _joined(half.swapaxes(0, 1))
+        ax.plot(*paths.T, color=MUTED if chains else color, linewidth=0.8, zorder=1)
+    _mark(ax, sweep[10], chains, INK, first_number)
     ax.set_title(_mode_name(model, index))
-    ax.legend(fontsize="small")
+    _legend_below(ax)
     return ax
 
 
@@ -124,11 +136,15 @@ def modes(
     grid = np.array([_sweep(model, index, sigmas, 3) for index in range(count)]) - centre
     if len(centre) == 3:
         grid = grid @ np.linalg.svd(model.mean_ - centre, full_matrices=False)[2][:2].T
-    cell = 1.1 * np.ptp(grid, axis=(0, 1, 2)) * [1, -1 if y_up else 1]
+    cell = (1.1 if chains else 1.5) * np.ptp(grid, axis=(0, 1, 2)) * [1, -1 if y_up else 1]
     ax = _shape_axes(ax, 2, y_up)
     for column, (_, color) in enumerate(_stops(sigmas)):
         places = cell * [[column, row] for row in range(count)]
-        _draw(ax, grid[:, column] + places[:, None], chains, color=color)
+        shapes = grid[:, column] + places[:, None]
+        _draw(ax, shapes, chains, color=color, markersize=2)
+        if not chains:
+            paths = np.stack([grid[:, 1] + places[:, None], shapes], axis=2).reshape(-1, 2, 2)
+            ax.plot(*_joined(paths).T, color=color, linewidth=0.8)
     ax.set_xticks(cell[0] * np.arange(3), [label for label, _ in _stops(sigmas)])
     ax.set_yticks(cell[1] * np.arange(count), [_mode_name(model, row) for row in range(count)])
     ax.tick_params(length=0)
@@ -147,7 +163,7 @@ def variance(model: ShapeModel, *, ax: Axes | None = None) -> Axes:
     ax.plot(numbers, shares.cumsum(), "o-", markersize=4, color=MODEL, label="running sum")
     ax.set(xlabel="mode", ylabel="share of the variance (%)", ylim=(0, 102))
     ax.locator_params(axis="x", integer=True)
-    ax.legend(frameon=False, loc="center right")
+    _legend_below(ax)
     return ax
 
 
@@ -161,7 +177,7 @@ def scores(
 ) -> Axes:
     """The parameters of the training shapes, or of ``shapes``, in two or three modes.
 
-    ``groups`` has a label for each shape.
+    ``groups`` has a label for each shape. Over 12 distinct numbers are shown on a colour scale.
 
     >>> pdm = iurs.PointDistributionModel(3).fit(iurs.datasets.hand_shapes(20))
     >>> ax = iurs.plot.scores(pdm, ["left"] * 10 + ["right"] * 10)
@@ -170,20 +186,22 @@ def scores(
     if len(indices) not in (2, 3):
         raise ValueError(f"modes is {modes!r}; give two or three mode numbers")
     values = (model.scores_ if shapes is None else model.transform(shape_set(shapes)))[:, indices]
-    labels = np.array([""] * len(values) if groups is None else [str(group) for group in groups])
+    labels = [""] * len(values) if groups is None else list(groups)
     if len(labels) != len(values):
         raise ValueError(f"groups has {len(labels)} labels for {len(values)} shapes; give one each")
-    ax = axes(ax, len(indices))
-    for number, label in enumerate(dict.fromkeys(labels.tolist())):
-        style: dict[str, Any] = {
-            "color": colour(number),
-            "marker": "o^sD"[number % 4],
-            "label": literal(label),
-        }
-        ax.plot(*values[labels == label].T, linestyle="", markersize=5, **style)
+    ax, names = axes(ax, len(indices)), np.array([str(label) for label in labels])
     ax.set(**{f"{axis}label": _mode_name(model, index) for axis, index in zip("xyz", indices)})
+    distinct = list(dict.fromkeys(names.tolist()))
+    if len(distinct) > _MOST_GROUPS and all(isinstance(label, Real) for label in labels):
+        ax.figure.colorbar(ax.scatter(*values.T, c=np.array(labels, float)), ax=ax)
+        return ax
+    for number, name in enumerate(distinct):
+        style: dict[str, Any] = {"color": colour(number), "marker": "o^sD"[number % 4]}
+        label = literal(name) if number < _MOST_GROUPS else None
+        ax.plot(*values[names == name].T, linestyle="", markersize=5, label=label, **style)
     if groups is not None:
-        ax.legend(fontsize="small")
+        cut = f"the first {_MOST_GROUPS} of {len(distinct)} groups"
+        _legend_below(ax, cut if len(distinct) > _MOST_GROUPS else None)
     return ax
 
 
@@ -212,6 +230,30 @@ def _draw(
     ax.plot(*np.concatenate(curves).T, **style)
 
 
+def _mark(ax: Axes, shape: Floats, chains: tuple[Contour, ...], color: str, first: int) -> None:
+    """Dots on the landmarks of a contour, and numbers if the landmarks are few."""
+    if chains:
+        ax.plot(*shape.T, "o", markersize=2, color=color)
+    if len(shape) <= _FEW:
+        _number(ax, shape, _arguments.integer(first, "first_number"))
+
+
+def _number(ax: Axes, shape: Floats, first: int = 0) -> None:
+    for index, point in enumerate(shape, first):
+        if np.isfinite(point).all():
+            ax.text(*point, f"  {index}", fontsize=7, color=INK, va="bottom")  # type: ignore[call-arg]
+
+
+def _legend_below(ax: Axes, title: str | None = None) -> None:
+    """A legend under the axis and its label, where it hides nothing."""
+    from matplotlib.transforms import ScaledTranslation
+
+    inches = 0.45 if ax.get_xlabel() else 0.25
+    below = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
+    place: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    ax.legend(loc="upper center", ncols=3, title=title, fontsize="small", frameon=False, **place)
+
+
 def _joined(curves: Floats) -> Floats:
     """Curves ``(M, n, dim)`` as one, with a NaN after each, at which matplotlib lifts the pen."""
     gaps = np.full((len(curves), 1, curves.shape[2]), np.nan)
@@ -219,7 +261,7 @@ def _joined(curves: Floats) -> Floats:
 
 
 def _chains(contours: Iterable[Contour] | None, shape: Floats) -> tuple[Contour, ...]:
-    if contours is None and (shape.shape[1] == 3 or len(shape) < 2):
+    if contours is None and not _is_outline(shape):
         return ()
     chains = resolve_contours(contours, shape)
     if (highest := max((max(chain.indices) for chain in chains), default=-1)) >= len(shape):
@@ -227,6 +269,21 @@ def _chains(contours: Iterable[Contour] | None, shape: Floats) -> tuple[Contour,
             f"contours name landmark {highest}, but there are {len(shape)}; count from 0"
         )
     return chains
+
+
+def _is_outline(shape: Floats) -> bool:
+    """Whether 2-D landmarks, in their order, take short steps along a line that never crosses."""
+    if shape.shape[1] == 3 or np.isfinite(shape).all(axis=1).sum() < 2:
+        return False
+    points = shape[np.isfinite(shape).all(axis=1)]
+    steps = np.diff(points @ [1, 1j])
+    if np.quantile(abs(steps), 0.9) > 0.25 * np.linalg.norm(np.ptp(points, axis=0)):
+        return False
+    corners = points[:: -(-len(points) // 500)] @ [1, 1j]
+    sides = ((corners - corners[:-1, None]) * np.diff(corners).conj()[:, None]).imag
+    sides = np.sign(sides) * (abs(sides) > 1e-9 * abs(steps).max() ** 2)
+    straddles = sides[:, :-1] * sides[:, 1:] < 0  # step j has an end on each side of step i
+    return not (straddles & straddles.T).any()
 
 
 def _shape_axes(ax: Axes | None, dim: int, y_up: bool) -> Axes:
