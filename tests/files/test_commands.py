@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -92,6 +93,8 @@ def test_help_imports_nothing_heavy():
         ("train marked.tps photos -o a.iurs --plot photos/hand50.jpg --force", 1, "is an input"),
         ("locate marked.tps photos -o a.tps", 1, "not an iurs model"),
         ("locate hands.iurs photos -o marked.tps", 1, "exists"),
+        ("locate hands.iurs photos -o marked.tps --force", 1, "never replaced"),
+        ("locate hands.iurs photos -o a.tps --scale 0,05", 2, ". Write decimals with a point"),
         ("locate hands.iurs photos -o marked.tps/a.tps", 1, "not a folder"),
         ("locate hands.iurs photos -o a.tps --overlays photos --force", 1, "another folder"),
         ("demo --sample -o .", 1, "exists"),
@@ -211,6 +214,7 @@ def test_train_notices_landmarks_that_are_upside_down(run):
     assert "upside" not in run("train marked.tps photos -o a.iurs --search profile").err
     write_landmarks("up.csv", read_landmarks("marked.tps"))
     assert "upside down" in run("train up.csv photos -o b.iurs --search profile").err
+    assert "upside down" in run("evaluate up.csv photos --model a.iurs").err
     run("train up.csv photos -o c.iurs --search profile --y-up")
     assert_array_equal(iurs.load("c.iurs").mean_, iurs.load("a.iurs").mean_)
     assert_array_equal(iurs.io.read_image("c.png"), iurs.io.read_image("a.png"))
@@ -281,6 +285,56 @@ def test_images_of_one_name_stay_apart(run, tmp_path):
     landmarks = read_landmarks("both.csv")
     assert (landmarks.images, landmarks.scales[1]) == (["left/a.jpg", "right/a.jpg"], 0.1)
     assert len(list((tmp_path / "checks").iterdir())) == 2
+
+
+@pytest.mark.parametrize("suffix", ["tps", "csv", "json", "xml"])
+def test_every_result_keeps_its_doubts_its_scale_and_its_corrections(run, tmp_path, suffix):
+    out = tmp_path / f"found.{suffix}"
+    photos = " ".join(f"photos/hand{number}.jpg" for number in range(46, 50))
+    for _ in range(2):
+        run(f"locate hands.iurs {photos} -o {out.name} --scale 0.05 --force")
+    assert list(tmp_path.glob("found*")) == [out]
+    landmarks = read_landmarks(out)
+    assert landmarks.scales.tolist() == [0.05] * 4
+    printed = run(f"shapes {out.name} --skip-doubtful")
+    assert printed.out.startswith("3 shapes")
+    assert "Left out 1 doubtful fit: hand48" in printed.out
+
+    landmarks.points[2, 0] += 0.25
+    write_landmarks(out, landmarks)
+    for content in (out.read_bytes(), out.read_bytes()[:-900]):
+        out.write_bytes(content)
+        run(f"locate hands.iurs {photos} -o {out.name} --force", 1)
+        assert out.read_bytes() == content
+
+
+def test_an_interrupted_run_keeps_the_earlier_result(run, tmp_path, monkeypatch):
+    run("locate hands.iurs photos -o all.tps")
+    earlier = (tmp_path / "all.tps").read_bytes()
+    monkeypatch.setattr("iurs.cli._locate._stopping", lambda: contextlib.nullcontext(stop))
+    (stop := threading.Event()).set()
+    assert "wrote all.partial.tps" in run("locate hands.iurs photos -o all.tps --force", 130).out
+    assert (tmp_path / "all.tps").read_bytes() == earlier
+    assert read_landmarks("all.partial.tps").images == ["hand01.jpg"]
+
+
+def test_shapes_warns_of_repeats_and_of_absent_marks(run):
+    assert "none is skipped" in run("shapes marked.tps --skip-doubtful").err
+    write_landmarks("again.tps", read_landmarks("marked.tps").select(slice(2)), names=["0", "1"])
+    assert "2 names more than once (hand01, hand02)" in run("shapes marked.tps again.tps").err
+
+
+@pytest.mark.parametrize("heading", ["name", "Specimen number", "SampleID", "catalog_no."])
+def test_identifiers_are_not_fitted(run, saved, heading):
+    rows = "".join(f"{1000 + i * i},{i},{2 * i}\n" for i in range(20))
+    saved(f"{heading},length,ray number\n{rows}", "fish.csv")
+    assert run("ransac line fish.csv -t 1 --json")["columns"] == ["length", "ray number"]
+
+
+def test_messages_name_the_image(run):
+    marked = read_landmarks("marked.tps")
+    write_landmarks("mm.tps", marked, points=marked.points / 500, names=list(map(str, range(30))))
+    assert "error: hand01.jpg is" in run("train mm.tps photos -o mm.iurs", 1).err
 
 
 def test_no_result_replaces_nothing(run, saved):

@@ -178,3 +178,71 @@ def test_other_layouts_without_headings(tmp_path, layout):
     with pytest.raises(ValueError, match="layout="):
         read_landmarks(path, dim=2)
     assert_array_equal(read_landmarks(path, dim=2, layout=layout).points, shapes)
+
+
+def long_table(header, row, sides="LR"):
+    """Four flies with a wing of four points on each side. The x of a point is its row."""
+    cells = [(fly, side, point) for fly in "abcd" for side in sides for point in range(4)]
+    return "\n".join([header, *(row.format(*cell) + f",{x},0" for x, cell in enumerate(cells))])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id,side,x,y", "{0},{1}"),
+        ("id,side,n,x,y", "{0},{1},{2}"),
+        ("id,wing,landmark,x,y", "{0},{1},{2}"),
+    ],
+)
+def test_two_columns_name_a_shape(saved, header, row):
+    landmarks = read_landmarks(saved(long_table(header, row)))
+    assert_array_equal(landmarks.points[..., 0], np.arange(32).reshape(8, 4))
+    assert landmarks.names[:3] == ["a L", "a R", "b L"]
+    assert landmarks.labels[header.split(",")[1]] == list("LRLRLRLR")
+
+
+def test_parts_that_could_be_shapes_are_refused(saved):
+    with pytest.raises(ValueError, match="curve could tell shapes apart"):
+        read_landmarks(saved(long_table("id,curve,x,y", "{0},{1}")))
+
+
+def test_slips_in_the_names_of_a_long_table(saved):
+    content = long_table("id,landmark,x,y", "{0},p{2}", "L")
+    clean = read_landmarks(saved(content))
+    for slip in ("B,p2", "b,P2"):
+        read = read_landmarks(saved(content.replace("b,p2", slip)))
+        assert_array_equal(read.points, clean.points)
+        assert (read.names, read.landmark_names) == (clean.names, clean.landmark_names)
+    assert read_landmarks(saved(content.replace("p2", "P1"))).points.shape == (4, 4, 2)
+    with pytest.warns(iurs.DataWarning, match="line 8: landmark q2 is on no other row"):
+        read_landmarks(saved(content.replace("b,p2", "b,q2")))
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels"),
+    [
+        ("Mean,2,3\nC,5,6", "ABC"),
+        ("Mittelwert,2,3", "AB"),
+        ("Max,3,4", "AB"),
+        ("SD,1,1\nC,5,6", ["A", "B", "SD", "C"]),
+        (",4,6", ["A", "B", ""]),
+    ],
+)
+def test_no_summary_row_passes_in_silence(saved, rows, labels):
+    with pytest.warns(iurs.DataWarning, match="line 4"):
+        assert read_table(saved(f"id,x,y\nA,1,2\nB,3,4\n{rows}")).text(0) == list(labels)
+
+
+def test_years_as_headings(saved):
+    table = read_table(saved("Site,2020,2021\nbay,1,2\nreef,3,4\n"))
+    assert (table.names, table.numbers().tolist()) == (["Site", "2020", "2021"], [[1, 2], [3, 4]])
+    assert len(read_table(saved("a,2020,2021\nb,1990,1995\n"))) == 2
+
+
+def test_identifiers_need_not_be_numbers(saved):
+    assert read_table(saved("id,x\n#1,5\n2b,6\n3,7\n4,8\n")).numbers().tolist() == [
+        [5],
+        [6],
+        [7],
+        [8],
+    ]

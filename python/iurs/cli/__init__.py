@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -55,7 +56,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if not hasattr(error, "format_message"):  # typer does not export its usage errors' base
                 raise
             command = getattr(getattr(error, "ctx", None), "command_path", "iurs")
-            complain("error", f"{error.format_message()} See `{command} --help`.")
+            cause = error.format_message().rstrip(".")
+            cause += "" if cause.endswith("?") else "."
+            if re.search("number|float", cause) and re.search(r"\d,\d", " ".join(arguments)):
+                cause += " Write decimals with a point, as in 0.05."
+            complain("error", f"{cause} See `{command} --help`.")
             return 2
 
 

@@ -14,7 +14,7 @@ from .._locate import ActiveShapeModel, ShapeFit
 from .._progress import progress
 from . import _options as shared
 from ._console import columns, counted, naming, report
-from ._inputs import load_locator, read_training_set
+from ._inputs import load_locator, read_training_set, titles_of, warn_if_flipped
 from ._outputs import check_suffix, claim, prepared
 from ._pictures import MARKED, SHEET_SUFFIXES, SURE, TILE, overlay, save_sheet
 from ._workers import in_order
@@ -72,6 +72,7 @@ def evaluate(
     options = {"group": group, "layout": layout, "decimal": decimal, "encoding": encoding}
     dataset, inputs = read_training_set(landmarks, images, y_up, exif, curves, missing, **options)
     claim([out, plot], inputs, force)
+    warn_if_flipped(dataset, jobs)
     everything = list(range(len(dataset.shapes)))
     if model:
         locator = load_locator(model)
@@ -121,7 +122,7 @@ def _cross_validated(
             others = sorted(set(range(len(dataset.shapes))) - set(part))
             contours = dataset.landmarks.contours
             model = ActiveShapeModel(search, contours=contours, random_state=seed, n_jobs=jobs)
-            with naming([dataset.landmarks.names[index] for index in others]):
+            with naming(titles_of(dataset.landmarks.select(others))):
                 model.fit(
                     in_order(dataset.images.__getitem__, others, jobs), dataset.shapes[others]
                 )

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._arguments import Floats
 from .._errors import DataWarning, warn
 from .._locate import ActiveShapeModel
 from .._storage import load
 from ._console import counted
 from ._outputs import is_drawn
+from ._workers import in_order
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from ..io import Dataset, Landmarks, Table
 
-_IDENTIFIER = re.compile(
-    r"(.*[ _.])?id|index|row|no\.?|nr\.?|unnamed: 0|specimen|sample|", re.IGNORECASE
-)
+_INSPECTED = 16  # images, for landmarks that are upside down
 
 
 def named_columns(table: Table, names: str) -> list[int]:
@@ -39,9 +40,11 @@ def measured_columns(table: Table, needed: float) -> list[int]:
 
     One of those is a first column that counts the rows, if ``needed`` columns remain without it.
     """
+    from ..io._cells import IDENTIFIER
+
     measured = list(table.numeric)
     if any(table.names):
-        measured = [i for i in measured if not _IDENTIFIER.fullmatch(table.names[i])] or measured
+        measured = [i for i in measured if not IDENTIFIER.fullmatch(table.names[i])] or measured
     if measured[:1] == [0] and len(measured) > needed and len(table) > 3:
         first = table.numbers([0])[:, 0]
         if first[0] in (0, 1) and (np.diff(first) == 1).all():
@@ -72,6 +75,12 @@ def read_shapes(sources: list[Path], curves: bool, missing: str, **options: Any)
     return landmarks.select(marked) if unmarked else landmarks
 
 
+def titles_of(landmarks: Landmarks) -> list[str]:
+    """What to call the shapes. tpsDig only numbers them, which says less than the image's name."""
+    pairs = zip(landmarks.names, landmarks.images)
+    return [image if image and name.isdecimal() else name for name, image in pairs]
+
+
 def load_locator(path: Path) -> ActiveShapeModel:
     """A trained model that searches on one thread, since each image gets a thread of its own."""
     model = load(path)
@@ -99,6 +108,35 @@ def read_training_set(
     )
     dataset = read_dataset(landmarks, images, y_up, exif)
     return dataset, [*landmark_files(source), *dataset.images.paths, *photographs(images)]
+
+
+def warn_if_flipped(dataset: Dataset, jobs: int | None) -> None:
+    """Warn if y seems to count from the wrong edge, in most of a sample of the images."""
+
+    def inspect(index: int) -> bool:
+        return _seems_flipped(dataset.images[index], dataset.shapes[index])
+
+    sample = np.unique(np.linspace(0, len(dataset.shapes) - 1, _INSPECTED).astype(int)).tolist()
+    if sum(in_order(inspect, sample, jobs)) > 0.7 * len(sample):
+        warn(
+            "the landmarks would lie on more detail upside down; if the contact sheet of `iurs "
+            "train` shows them misplaced, give --y-up or --y-down to train and evaluate",
+            DataWarning,
+        )
+
+
+def _seems_flipped(image: NDArray[Any], shape: Floats) -> bool:
+    """Whether the image has clearly more contrast at the landmarks once y is turned over."""
+    points = shape[np.isfinite(shape).all(axis=1)]
+    offsets = np.linspace(-1, 1, 7) * max(3, 0.02 * np.ptp(points, axis=0).max())
+
+    def contrast(x: Floats, y: Floats) -> float:
+        rows = np.clip(y[:, None, None] + offsets[:, None], 0, image.shape[0] - 1).astype(int)
+        columns = np.clip(x[:, None, None] + offsets, 0, image.shape[1] - 1).astype(int)
+        return float(image[rows, columns].astype(float).std(axis=(1, 2)).mean())
+
+    x, y = points.T
+    return contrast(x, len(image) - 1 - y) > 1.2 * contrast(x, y)
 
 
 def photographs(images: list[Path]) -> list[Path]:

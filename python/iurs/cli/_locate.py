@@ -15,10 +15,12 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from typer import Argument, Option
 
+from .._atomic import replacing
 from .._locate import ActiveShapeModel, ShapeFit
 from . import _options as shared
 from ._console import columns, complain, counted, explained, report
 from ._inputs import load_locator, photographs
+from ._marks import marks_of, protect_landmarks
 from ._outputs import check_suffix, claim, prepared
 from ._pictures import DOUBTFUL, SURE, overlay, save_picture
 from ._workers import in_order
@@ -51,7 +53,8 @@ def locate(
     """Find the landmarks in new images, and list the fits to check.
 
     Results are written as they come, so Ctrl-C keeps those that are finished. An image that cannot
-    be read is reported, and the others go on.
+    be read is reported, and the others go on. Landmarks that you placed or corrected are never
+    replaced, even with --force.
 
     \b
     Example:
@@ -60,6 +63,8 @@ def locate(
     from ..io._write import writer_for
 
     check_suffix(out, (".tps", ".csv", ".json", ".xml"))
+    if out.name.lower().endswith(".mrk.json"):
+        raise ValueError(f"{out} would be Slicer's, without images or doubts; leave out .mrk")
     if scale is not None and not 0 < scale < np.inf:
         raise ValueError(f"--scale is {scale:g}; give the size of a pixel, above 0")
     files = photographs(images)
@@ -70,15 +75,26 @@ def locate(
     folders = {file.parent for file in files}
     if overlays and overlays.resolve() in map(Path.resolve, folders):
         raise ValueError(f"{overlays} holds the images themselves; give --overlays another folder")
-    claim([out, *map(run.overlay_of, files)], [model, *files], force)
+    # An earlier result stays until the new one is complete.
+    draft = out.with_stem(f"{out.stem}.partial") if out.is_file() else out
+    outputs = dict.fromkeys([out, draft])
+    for path in outputs:
+        protect_landmarks(path)
+    claim([*outputs, *map(run.overlay_of, files)], [model, *files], force)
 
     with _stopping() as stop:
         results = run.results(jobs, stop)
         if first := next(results, None):  # without any result, an earlier file stays
-            with prepared(out).open("wb" if force else "xb") as file:
+            with prepared(draft).open("wb" if force else "xb") as file:
                 for text in writer_for(out, 2).write(chain([first], results)):
                     file.write(text.encode(errors="backslashreplace"))
                     file.flush()
+    if stop.is_set():
+        out = draft
+    elif run.located and draft != out:
+        with replacing(out) as whole:
+            whole.write(draft.read_bytes())
+        draft.unlink()
 
     facts = {
         "n_images": len(files),
@@ -153,13 +169,10 @@ class _Run:
             names=[os.path.splitext(name)[0]],  # noqa: PTH122
             images=[name],
             scales=np.array([self.scale or np.nan]),
-            labels={
-                "fit": ["ok" if fit.ok else "doubtful"],
-                "confidence": [f"{fit.confidence:.3f}"],
-            },
         )
         record = record.flipped(height) if self.y_up else record
         record.points = record.points.round(3)
+        record.labels = marks_of(fit, record.points)
         return record
 
 

@@ -17,7 +17,15 @@ from . import _options as shared
 from ._console import columns as aligned
 from ._console import counted, figure, naming, report
 from ._inputs import measured_columns, named_columns
-from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, prepared, write_text
+from ._outputs import (
+    FIGURE_SUFFIXES,
+    check_suffix,
+    claim,
+    drawing,
+    legend_beside,
+    prepared,
+    write_text,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -220,7 +228,7 @@ def _draw(
     from ..plot._style import literal
 
     panels = 1 + bool(model.selection_) + bool(segments)
-    with drawing(path, 5.5 * panels, 4.5) as canvas:
+    with drawing(path, 5.5 * panels + 2, 4.5) as canvas:
         axes = list(canvas.subplots(1, panels, squeeze=False)[0])
         if segments:
             segments.thumbnail((1000, 1000))
@@ -231,5 +239,6 @@ def _draw(
         else:
             plot.mixture_regions(model, values, ax=axes[0])
         axes[0].set(**{f"{axis}label": literal(title) for axis, title in zip("xy", titles)})
+        legend_beside(axes[0])
         if model.selection_:
             plot.mixture_selection(model, ax=axes[1])

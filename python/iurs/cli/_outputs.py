@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from .._atomic import replacing
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
@@ -76,6 +77,13 @@ def drawing(path: Path, width: float, height: float, title: str = TITLE) -> Iter
     kind = path.suffix[1:].lower()
     with replacing(prepared(path)) as file:
         figure.savefig(file, format=kind, metadata={"Title": title} if kind == "png" else None)
+
+
+def legend_beside(ax: Axes) -> None:
+    """Move the legend to where it covers no data."""
+    if legend := ax.get_legend():
+        legend.set_loc("upper left")
+        legend.set_bbox_to_anchor((1.15 if ax.name == "3d" else 1, 1))
 
 
 def _identity(path: Path) -> object:

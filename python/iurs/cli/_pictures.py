@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from ._outputs import TITLE, prepared
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL.Image import Image
+    from PIL.ImageFont import FreeTypeFont
 
 SHEET_SUFFIXES = (".png", ".jpg", ".pdf")
 MARKED, SURE, DOUBTFUL = "#FFE600", "#00E5FF", "#FF3B30"
@@ -35,7 +37,7 @@ def overlay(
 
     The last shape's landmarks are numbered, from 1, where there is room.
     """
-    from PIL import Image, ImageDraw, ImageFont
+    from PIL import Image, ImageDraw
 
     left, top, right, bottom = _window(image, layers[0][0] if close_up else None)
     zoom = size / max(right - left, bottom - top)
@@ -47,7 +49,7 @@ def overlay(
     canvas.paste(picture.resize((width, height), Image.Resampling.BILINEAR, box))
 
     pen = ImageDraw.Draw(canvas)
-    radius, font = 2 + size // 600, ImageFont.load_default(14)
+    radius = 2 + size // 600
     for shape, colours in layers:
         places = (shape - (left - 0.5, top - 0.5)) * zoom - 0.5
         is_numbered = shape is layers[-1][0] and len(shape) <= size / 12
@@ -59,7 +61,7 @@ def overlay(
                     label = _label(number, colour)
                     canvas.paste(label, (round(x) + edge, round(y) - label.height), label)
     pen.rectangle((0, height, canvas.width, canvas.height), "white")
-    pen.text((3, height + 3), caption.encode(errors="replace").decode(), "black", font)
+    pen.text((3, height + 3), caption.encode(errors="replace").decode(), "black", _caption_font())
     return canvas
 
 
@@ -83,6 +85,15 @@ def save_picture(picture: Image, path: Path) -> None:
     kind = {".jpg": "JPEG", ".pdf": "PDF"}.get(path.suffix.lower(), "PNG")
     with replacing(prepared(path)) as file:
         picture.save(file, kind, quality=88, compress_level=1, pnginfo=notes)
+
+
+def _caption_font() -> FreeTypeFont:
+    """matplotlib's font, found without the slow import. Pillow's own has no accented letters."""
+    from PIL import ImageFont
+
+    package = Path(getattr(find_spec("matplotlib"), "origin", "")).parent
+    # Where a system keeps that font apart, Pillow finds it by its name.
+    return ImageFont.truetype(package / "mpl-data/fonts/ttf/DejaVuSans.ttf", 13)
 
 
 @cache  # outlined text would otherwise take most of an overlay's time

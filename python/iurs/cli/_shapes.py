@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,20 +12,21 @@ import numpy as np
 from typer import Argument, Option
 
 from .._arguments import Floats
+from .._errors import DataWarning, warn
 from .._locate import Contour
 from .._shape import PointDistributionModel, generalized_procrustes
 from . import _options as shared
 from ._console import columns, counted, naming, report
-from ._inputs import read_shapes
-from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, prepared
+from ._inputs import read_shapes, titles_of
+from ._marks import read_mark
+from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, legend_beside, prepared
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from ..io import Landmarks
 
 _LISTED_MODES, _LISTED_SHAPES = 12, 5
-_SCORE = re.compile(r"PC\d+")
+_MOST_NUMBERED = 80
+_OUTDATED = re.compile(r"PC\d+|checksum")  # labels that do not hold for the aligned shapes
 
 
 def shapes(
@@ -81,10 +84,8 @@ def shapes(
         raise ValueError(f"--modes is {modes:g}; give a count such as 5, or a share such as 0.95")
     options = {"dim": dim, "group": group, "layout": layout, "image_size": image_size}
     landmarks = read_shapes(sources, curves, missing, decimal=decimal, encoding=encoding, **options)
-    if skip_doubtful:
-        if (doubtful := _doubtful(landmarks)).all():
-            raise ValueError("every fit is doubtful; check that the model suits the images")
-        landmarks = landmarks.select(~doubtful)
+    landmarks, skipped = _without_doubtful(landmarks) if skip_doubtful else (landmarks, [])
+    _warn_of_repeats(landmarks)
     if len(landmarks) < 2:
         raise ValueError(f"{sources[0]} holds 1 shape; give several files, or their folder")
     if by and by not in landmarks.labels:
@@ -93,26 +94,38 @@ def shapes(
 
     count, size, dim = landmarks.points.shape
     keep = modes if modes < 1 else min(int(modes), count - 1, size * dim)
-    with naming(_titles(landmarks)):
+    with naming(titles_of(landmarks)):
         model = PointDistributionModel(keep, frame="unit").fit(landmarks.points)
-        facts = _facts(landmarks, model)
+        facts = _facts(landmarks, model) | {"skipped": skipped}
     if out:
         _write(out, landmarks, model.aligned_, facts)
     if plot:
         _draw(plot, landmarks, model, landmarks.labels[by] if by else None)
-    report(as_json, facts, _described(facts, _titles(landmarks)))
+    report(as_json, facts, _described(facts, titles_of(landmarks)))
 
 
-def _doubtful(landmarks: Landmarks) -> NDArray[np.bool_]:
-    """Which shapes `iurs locate` has flagged, in a CSV's column or in a TPS comment."""
-    notes = landmarks.labels.get("fit") or landmarks.labels.get("comment") or [""] * len(landmarks)
-    return np.array([note.startswith(("doubtful", "fit: doubtful")) for note in notes])
+def _without_doubtful(landmarks: Landmarks) -> tuple[Landmarks, list[str]]:
+    """The shapes that `iurs locate` did not doubt, and the titles of the others."""
+    marks = np.array(read_mark(landmarks, "fit"))
+    doubtful = marks == "doubtful"
+    if doubtful.all():
+        raise ValueError("every fit is doubtful; check that the model suits the images")
+    if "ok" not in marks and not doubtful.any():
+        warn("no shape has the marks of `iurs locate`, so none is skipped", DataWarning)
+    return landmarks.select(~doubtful), list(compress(titles_of(landmarks), doubtful))
 
 
-def _titles(landmarks: Landmarks) -> list[str]:
-    """What to call the shapes. tpsDig only numbers them, which says less than the image's name."""
+def _warn_of_repeats(landmarks: Landmarks) -> None:
+    from ..io._names import listed, stem
+
     pairs = zip(landmarks.names, landmarks.images)
-    return [image if image and name.isdecimal() else name for name, image in pairs]
+    counts = Counter(stem(image) if image else name for name, image in pairs)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        warn(
+            f"found {counted(len(repeated), 'name')} more than once ({listed(repeated, 3)}); "
+            "every shape counts, so remove any that repeat a specimen",
+            DataWarning,
+        )
 
 
 def _facts(landmarks: Landmarks, model: PointDistributionModel) -> dict[str, Any]:
@@ -126,7 +139,7 @@ def _facts(landmarks: Landmarks, model: PointDistributionModel) -> dict[str, Any
         "dim": dim,
         "n_missing": gaps,
         "n_scaled": scaled,
-        "n_doubtful": _doubtful(landmarks).sum(),
+        "n_doubtful": read_mark(landmarks, "fit").count("doubtful"),
         "n_components": model.n_components_,
         "explained_variance": model.explained_variance_,
         "explained_variance_ratio": model.explained_variance_ratio_,
@@ -145,16 +158,23 @@ def _write(path: Path, landmarks: Landmarks, aligned: Floats, facts: dict[str, A
 
     measures = {"centroid_size": facts["centroid_sizes"], "distance": facts["distances"]}
     measures |= {f"PC{k}": scores for k, scores in enumerate(facts["scores"].T, 1)}
-    labels = {key: texts for key, texts in landmarks.labels.items() if not _SCORE.fullmatch(key)}
+    labels = {key: texts for key, texts in landmarks.labels.items() if not _OUTDATED.fullmatch(key)}
     labels |= {name: values.tolist() for name, values in measures.items()}
     write_landmarks(prepared(path), landmarks, points=aligned, scales=[], curves=[], labels=labels)
 
 
 def _described(facts: dict[str, Any], titles: list[str]) -> list[str]:
+    from ..io._names import listed
+
     count, shares = facts["n_shapes"], facts["explained_variance_ratio"]
     lines = [f"{counted(count, 'shape')} of {facts['n_landmarks']} landmarks in {facts['dim']}-D"]
     if doubtful := facts["n_doubtful"]:
         lines += [f"This includes {counted(doubtful, 'doubtful fit')}; see --skip-doubtful."]
+    if skipped := facts["skipped"]:
+        lines += [
+            f"Left out {counted(len(skipped), 'doubtful fit')}: {listed(skipped, 30)}",
+            'To keep a fit that you have corrected, change its "doubtful" to "ok" in the file.',
+        ]
     if facts["n_missing"]:
         lines += [f"Estimated {counted(facts['n_missing'], 'missing landmark')} from the others."]
     if 0 < facts["n_scaled"] < count:
@@ -192,17 +212,31 @@ def _draw(
         raise ValueError("the shapes do not vary, so there are no modes to draw; leave out --plot")
     space = "3d" if landmarks.points.shape[2] == 3 else None
     look: dict[str, Any] = {"contours": _contours(landmarks, model.mean_), "y_up": landmarks.y_up}
-    with drawing(path, 14, 8.5) as canvas:
+    with drawing(path, 15, 8.5) as canvas:
+        sigmas = _visible_sigmas(model)
         for index in range(min(3, model.n_components_)):
-            plot.mode(
-                model, index, ax=canvas.add_subplot(2, 3, index + 1, projection=space), **look
-            )
-        plot.aligned_shapes(model, ax=canvas.add_subplot(234, projection=space), **look)
+            ax = canvas.add_subplot(2, 3, index + 1, projection=space)
+            legend_beside(plot.mode(model, index, sigmas=sigmas, ax=ax, **look))
+        ax = plot.aligned_shapes(model, ax=canvas.add_subplot(234, projection=space), **look)
+        ax.lines[-1].set_markersize(2)  # the mean must not hide the shapes
+        for number, point in enumerate(
+            model.mean_ if len(model.mean_) <= _MOST_NUMBERED else (), 1
+        ):
+            ax.text(*point, f"  {number}", fontsize=8)  # type: ignore[call-arg]
+        ax.margins(0.08)
+        legend_beside(ax)
         plot.variance(model, ax=canvas.add_subplot(235))
         if model.n_components_ > 1:
             plot.scores(model, groups, ax=canvas.add_subplot(236))
         for ax in canvas.axes:
             ax.locator_params(nbins=5)
+
+
+def _visible_sigmas(model: PointDistributionModel) -> int:
+    """3, or a multiple of it if the first mode would move no landmark by 4% of the extent."""
+    step = model.inverse_transform(np.sqrt(model.explained_variance_[None, :1]))[0] - model.mean_
+    share = 3 * np.linalg.norm(step, axis=1).max() / np.ptp(model.mean_, axis=0).max()
+    return 3 * int(np.ceil(0.04 / share))
 
 
 def _contours(landmarks: Landmarks, mean: Floats) -> list[Contour] | None:

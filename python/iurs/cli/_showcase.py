@@ -18,7 +18,7 @@ from .._ransac import ransac
 from .._shape import PointDistributionModel, Pose, procrustes
 from ..plot._style import INK, MODEL, colour
 from ._console import columns, figure
-from ._outputs import TITLE, drawing
+from ._outputs import TITLE, drawing, legend_beside
 
 DEMO_TITLE = f"{TITLE} demo"
 _drawing = partial(drawing, title=DEMO_TITLE)
@@ -54,19 +54,20 @@ def _mixtures(path: Path, seed: int) -> list[str]:
         (datasets.mixture_1d(seed), datasets.MIXTURE_1D, plot.mixture_histogram),
         (datasets.mixture_2d(seed), datasets.MIXTURE_2D, plot.mixture_regions),
     ]
-    rows = [["", "weight", "mean", "variance"]]
-    with _drawing(path, 12, 4.2) as canvas:
+    rows = [["component", "weight", "mean", "variance"]]
+    with _drawing(path, 14, 4.2) as canvas:
         for (points, truth, draw), ax in zip(examples, canvas.subplots(1, 2)):
             model = GaussianMixture("auto", random_state=seed).fit(points)
             name = f"{points.shape[1]}-D"
-            for k in np.argsort(model.means_[:, 0]):
+            for k in range(model.n_components_):
                 twin = np.linalg.norm(truth.means - model.means_[k], axis=1).argmin()
                 pairs = [
                     (model.weights_[k], truth.weights[twin]),
                     (model.means_[k], truth.means[twin]),
                     (model.covariances_[k].diagonal(), truth.covariances[twin].diagonal()),
                 ]
-                rows.append([name, *(f"{figure(a, 3)} ({figure(b)})" for a, b in pairs)])
+                cells = (f"{figure(a, 3)} ({figure(b)})" for a, b in pairs)
+                rows.append([f"{k + 1} in {name}", *cells])
             draw(model, points, ax=ax)
             level = model.density_level(0.95)
             outside = int((np.exp(model.score_samples(points)) < level).sum())
@@ -82,7 +83,10 @@ def _mixtures(path: Path, seed: int) -> list[str]:
                     transform=ax.get_xaxis_transform(),
                     label="95% region",
                 )
-                ax.legend()
+                ax.legend(frameon=False, fontsize="small")
+            else:
+                ax.set(xlabel="x", ylabel="y")
+            legend_beside(ax)
             ax.set_title(
                 f"{model.n_components_} components; {outside} of 1000 points outside the 95% region"
             )

@@ -8,7 +8,7 @@ from itertools import repeat
 import numpy as np
 
 from .._errors import DataWarning, warn
-from ._cells import SUMMARY, unguarded
+from ._cells import IDENTIFIER, SUMMARY, TOTAL, unguarded
 from ._layout import Layout, find_layout
 from ._numbers import is_missing, is_number
 from ._rows import COMMENT, Rows
@@ -35,6 +35,11 @@ def cut_to_body(rows: Rows, decimal: str | None) -> tuple[list[str], list[int]]:
         names.pop()
     _drop_footer(rows)
     _drop_strays(rows, layout.names, len(names))
+    for index, name in enumerate(names):
+        if name and IDENTIFIER.fullmatch(name) and _has_text(rows, index):
+            kinds[index] = False
+    if kinds[0] is False:
+        _drop_subtotals(rows)
     return names, [i for i, kind in enumerate(kinds) if kind is not False and i not in void]
 
 
@@ -86,6 +91,30 @@ def _settled(rows: Rows, numeric: list[bool | None]) -> list[bool | None]:
             kinds[index] = is_number(cells[index].strip())
             empty.remove(index)
     return kinds
+
+
+def _has_text(rows: Rows, column: int) -> bool:
+    cells = (rows.cells(row)[column] for row in rows.spread(20))
+    return not all(is_number(cell) or is_missing(cell) for cell in cells)
+
+
+def _drop_subtotals(rows: Rows) -> None:
+    """Among rows that start with a label, drop the totals and point out what else may be one."""
+    labels = [row.partition(rows.joint)[0].strip() for row in rows.text]
+    suspects = set(filter(SUMMARY.fullmatch, set(labels)))
+    if not labels[-1] and all(labels[:-1]):
+        suspects.add("")
+    totals = set(filter(TOTAL.fullmatch, suspects - {labels[0]}))
+    for label in sorted(suspects - {labels[0]}, key=labels.index):
+        cause = (
+            f"left out the rows labelled {label}, this one first"
+            if label in totals
+            else f"read this row as data, though its label is {label or 'empty'}; "
+            "remove it if it sums up others"
+        )
+        warn(rows.source.describe(cause, rows.lines[labels.index(label)]), DataWarning)
+    if totals:
+        rows.keep([label not in totals for label in labels])
 
 
 def _drop_footer(rows: Rows) -> None:

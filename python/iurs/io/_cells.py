@@ -4,7 +4,16 @@ import re
 
 from ._numbers import is_missing, is_number
 
-SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|stdev)\W*", re.IGNORECASE)
+_TOTAL = r"(grand |sub)?totals?|sum|mean|stdev|summe|gesamt|mittelwert|moyenne"
+TOTAL = re.compile(rf"({_TOTAL})\W*", re.IGNORECASE)
+# These further words may also name a specimen, a site or a grade.
+SUMMARY = re.compile(rf"({_TOTAL}|average|median|sd|(min|max)(imum)?)\W*", re.IGNORECASE)
+_THING = "specimen|sample|individual|subject|catalog(ue)?|image|photo|record|row"
+IDENTIFIER = re.compile(
+    rf"(.*[ _.-])?(id|name)|({_THING})[ _.-]?(id|name|number|num|no|nr|code|#)?\.?"
+    r"|index|no\.?|nr\.?|unnamed: 0|checksum|",
+    re.IGNORECASE,
+)
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 

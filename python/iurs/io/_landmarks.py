@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -173,6 +173,12 @@ def pooled(parts: Sequence[Landmarks]) -> Landmarks:
             for name in headings
         },
     )
+
+
+def labels_from(facts: Sequence[Mapping[str, object]]) -> dict[str, list[str]]:
+    """The facts of each shape as labels, with "" where a shape lacks one."""
+    headings = dict.fromkeys(name for fact in facts for name in fact)
+    return {name: [str(fact.get(name, "")) for fact in facts] for name in headings}
 
 
 def contours_from_links(links: Iterable[Sequence[int]], count: int) -> list[Contour] | None:

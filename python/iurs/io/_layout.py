@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ._numbers import is_missing, is_number
 from ._rows import BLANKS
 
+_YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(r"[(\[].*[)\]]|[kcmuµn]?[mgsl][²³23]?|px|pixels?|deg|rad|°C?|%|[-–—]*")
 
 
@@ -64,8 +66,10 @@ def find_layout(rows: list[list[str]], later: list[list[str]], separator: str) -
             start += 1
         unnamed = [""] * (has_row_names and len(names) == width - 1)
         return Layout(unnamed + names, start, kinds)
-    if first < len(rows) and _counts_columns(values(rows[first]), [*map(values, body[1:])]):
-        return Layout(rows[first], first + 1, kinds)
+    if first < len(rows):
+        top, others = values(rows[first]), [*map(values, body[1:])]
+        if _counts_columns(top, others) or (False in kinds and _are_years(top, others)):
+            return Layout(rows[first], first + 1, kinds)
 
     # Titles are passed over, but a first row with gaps or damage is not.
     def is_title(row: list[str]) -> bool:
@@ -85,6 +89,16 @@ def _mostly_numbers(cells: tuple[str, ...]) -> bool | None:
 def _are_names(cells: list[str]) -> bool:
     differ = len(set(cells)) == len(cells) and not all(map(_UNIT.fullmatch, cells))
     return differ or {"x", "y"} <= set(map(str.lower, cells))
+
+
+def _are_years(cells: list[str], others: list[list[str]]) -> bool:
+    """Whether a row is a series of years, such as 2020, 2021, above numbers of another kind."""
+    if not all(map(_YEAR.fullmatch, cells)) or any(
+        all(map(_YEAR.fullmatch, r)) for r in others if r
+    ):
+        return False
+    steps = {int(later) - int(earlier) for earlier, later in pairwise(cells)}
+    return bool(others) and (steps == {1} or (len(cells) > 2 and min(steps) > 0))
 
 
 def _counts_columns(cells: list[str], others: list[list[str]]) -> bool:

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._landmarks import Landmarks, contours_from_links, links_of
+from .._landmarks import Landmarks, contours_from_links, labels_from, links_of
 from .._names import stem
 from .._options import Options
 from .._source import Source
 
 _VISIBLE = 2
+_SCALE = "units_per_pixel"  # some data sets have a "scale", which is the size of the object
 
 
 def read_json(source: Source, document: dict[str, Any], options: Options) -> Landmarks:
@@ -51,7 +52,10 @@ def read_json(source: Source, document: dict[str, Any], options: Options) -> Lan
     images = [files.get(entry.get("image_id")) for entry in annotations]
     skeleton = category.get("skeleton") or []
     first = 0 if any(0 in link for link in skeleton) else 1  # imitations of COCO count from 0
-    labels = {"category": [str(category_of(entry)["name"]) for entry in annotations]}
+    attributes = [entry.get("attributes") for entry in annotations]
+    labels = labels_from([facts if isinstance(facts, dict) else {} for facts in attributes])
+    if len(set(names := [str(category_of(entry)["name"]) for entry in annotations])) > 1:
+        labels["category"] = names
     return Landmarks(
         triples[..., :2],
         [
@@ -60,8 +64,9 @@ def read_json(source: Source, document: dict[str, Any], options: Options) -> Lan
         ],
         images,
         contours_from_links([(a - first, b - first) for a, b in skeleton], count),
+        scales=np.array([entry.get(_SCALE, np.nan) for entry in annotations], float),
         landmark_names=list(map(str, category.get("keypoints") or ())) or None,
-        labels=labels if len(set(labels["category"])) > 1 else {},
+        labels=labels,
     )
 
 
@@ -93,6 +98,8 @@ def write(batches: Iterable[Landmarks]) -> Iterator[str]:
                 "area": size[0] * size[1],
                 "iscrowd": 0,
             }
+            if np.isfinite(scale := landmarks.scales[row]):
+                annotation[_SCALE] = float(scale)
             if landmarks.labels:
                 annotation["attributes"] = {k: texts[row] for k, texts in landmarks.labels.items()}
             yield ("\n" if written == 1 else ",\n") + json.dumps(annotation)

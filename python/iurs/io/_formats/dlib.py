@@ -2,6 +2,7 @@
 
 dlib takes whole pixels only and sorts parts by name. What that would lose is written to further
 attributes, which dlib passes over: ``exact`` on a part and ``landmarks`` on the list of images.
+So are a box's ``labels`` and ``units_per_pixel``.
 """
 
 from __future__ import annotations
@@ -13,7 +14,9 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from xml.parsers import expat
 
-from .._landmarks import Landmarks
+import numpy as np
+
+from .._landmarks import Landmarks, labels_from
 from .._names import natural, stem
 from .._source import Source
 
@@ -32,6 +35,8 @@ class _Boxes:
         self.images: list[str | None] = []
         self.parts: list[dict[str, tuple[float, float]]] = []
         self.names: list[str] = []
+        self.scales: list[float] = []
+        self.labels: list[dict[str, object]] = []
         self.landmark_names: list[str] | None = None
         self.current: dict[str, tuple[float, float]] = {}
 
@@ -51,6 +56,8 @@ class _Boxes:
                 self.parts.append(self.current)
                 self.images.append(self.image)
                 self.names.append(attributes.get("name") or stem(self.image or ""))
+                self.scales.append(float(attributes.get("units_per_pixel", "nan")))
+                self.labels.append(dict(json.loads(attributes.get("labels", "{}"))))
         elif tag == "image":
             self.image = attributes.get("file")
         elif tag == "images" and "landmarks" in attributes:
@@ -82,7 +89,10 @@ def read(source: Source) -> Landmarks:
     points = source.all_missing(len(boxes.parts), len(keys), 2)
     for shape, parts in zip(points, boxes.parts):
         shape[:] = [parts.get(key, (math.nan, math.nan)) for key in keys]
-    return Landmarks(points, boxes.names, boxes.images, landmark_names=names)
+    scales, labels = np.array(boxes.scales), labels_from(boxes.labels)
+    return Landmarks(
+        points, boxes.names, boxes.images, scales=scales, landmark_names=names, labels=labels
+    )
 
 
 def _part_names(count: int) -> list[str]:
@@ -97,21 +107,30 @@ def write(batches: Iterable[Landmarks]) -> Iterator[str]:
         keys = _part_names(landmarks.points.shape[1])
         if not opened:
             yield f"<images landmarks={_quoted(json.dumps(landmarks.landmark_names or keys))}>\n"
-        for name, file, shape in zip(landmarks.names, landmarks.images, landmarks.points.tolist()):
+        for row, (file, shape) in enumerate(zip(landmarks.images, landmarks.points.tolist())):
             if not opened or file != image:
                 yield ("  </image>\n" if opened else "") + f"  <image file={_quoted(file or '')}>\n"
             opened, image = True, file
-            yield _box(
-                name, {key: xy for key, xy in zip(keys, shape) if not any(map(math.isnan, xy))}
-            )
+            parts = {key: xy for key, xy in zip(keys, shape) if not any(map(math.isnan, xy))}
+            yield _box(_facts(landmarks, row), parts)
     yield ("  </image>\n</images>\n" if opened else "") + "</dataset>\n"
 
 
-def _box(name: str, parts: dict[str, list[float]]) -> str:
+def _facts(landmarks: Landmarks, row: int) -> str:
+    """The attributes that describe a shape."""
+    facts = {"name": landmarks.names[row]}
+    if math.isfinite(scale := float(landmarks.scales[row])):
+        facts["units_per_pixel"] = repr(scale)
+    if landmarks.labels:
+        facts["labels"] = json.dumps({name: texts[row] for name, texts in landmarks.labels.items()})
+    return " ".join(f"{name}={_quoted(text)}" for name, text in facts.items())
+
+
+def _box(facts: str, parts: dict[str, list[float]]) -> str:
     xs, ys = ([round(point[axis]) for point in parts.values()] or [0] for axis in (0, 1))
     text = (
         f'    <box top="{min(ys)}" left="{min(xs)}" width="{max(xs) - min(xs) + 1}" '
-        f'height="{max(ys) - min(ys) + 1}" name={_quoted(name)}>\n'
+        f'height="{max(ys) - min(ys) + 1}" {facts}>\n'
     )
     for (key, (x, y)), column, row in zip(parts.items(), xs, ys):
         exact = "" if (x, y) == (column, row) else f' exact="{x!r} {y!r}"'

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..._arguments import Floats
+from ..._errors import DataWarning, warn
 from .._names import is_series, natural
 from .._table import Table
 
@@ -19,6 +20,7 @@ _SHAPE = re.compile(
     r"shape|spec(?!ies)|indiv|sample|subject|image|photo|file|slice|frame|^id$|^name$|^label$",
     re.IGNORECASE,
 )
+_REPEAT = re.compile(r"^(side|rep|replicate|repeat|view)$", re.IGNORECASE)
 
 
 class _Key(NamedTuple):
@@ -66,6 +68,10 @@ def gather(
         facts = {key.column: key.values for key in keys if len(key.values) == 1}
         return values[None, order], [], landmark.values if landmark else [], facts
 
+    if landmark:
+        keys = [key for key in keys if key is not shape]
+        shape = _respelled(table, shape, landmark)
+        landmark = _respelled(table, landmark, shape)
     counts = np.bincount(shape.rows)
     if landmark:
         points = table.source.all_missing(len(counts), len(landmark.values), values.shape[1])
@@ -88,12 +94,59 @@ def gather(
 
 
 def _key(table: Table, column: int) -> _Key:
-    cells = table.text(column)
+    return _indexed(column, table.text(column))
+
+
+def _indexed(column: int, cells: list[str]) -> _Key:
     values = list(dict.fromkeys(cells))
     if is_series(values):
         values.sort(key=natural)
     places = {value: index for index, value in enumerate(values)}
     return _Key(column, values, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)))
+
+
+def _joined(shape: _Key, part: _Key) -> _Key:
+    """A key of two columns, with values such as "fly7 left"."""
+    pairs = zip(shape.rows.tolist(), part.rows.tolist())
+    return _indexed(shape.column, [f"{shape.values[a]} {part.values[b]}" for a, b in pairs])
+
+
+def _pairs(first: _Key, second: _Key) -> NDArray[np.intp]:
+    """How many rows have each pair of values that occurs."""
+    return np.unique(first.rows * len(second.values) + second.rows, return_counts=True)[1]
+
+
+def _respelled(table: Table, key: _Key, other: _Key) -> _Key:
+    """The key with Tip and tip as one, unless both are in use. A lone name may be mistyped too."""
+    counts = np.bincount(key.rows)
+    usual = {key.values[i].casefold(): key.values[i] for i in np.argsort(counts, kind="stable")}
+    if len(usual) < len(key.values):
+        merged = _indexed(key.column, [usual[key.values[i].casefold()] for i in key.rows.tolist()])
+        if _pairs(merged, other).max() == 1:
+            key, counts = merged, np.bincount(merged.rows)
+    if counts.min() == 1 and np.median(counts) > 3:
+        lone = counts.argmin()
+        cause = (
+            f"{table.title(key.column)} {key.values[lone]} is on no other row; check its spelling"
+        )
+        warn(table.source.describe(cause, table.lines[np.argmax(key.rows == lone)]), DataWarning)
+    return key
+
+
+def _divided(shape: _Key, landmark: _Key, others: list[_Key]) -> _Key | None:
+    """The shapes, divided by columns such as the side until none has a landmark twice."""
+    while (count := len(_pairs(shape, landmark))) < len(shape.rows):
+        finer = [_joined(shape, key) for key in others if _pairs(shape, key).min() >= 3]
+        shape = max([shape, *finer], key=lambda key: len(_pairs(key, landmark)))
+        if len(_pairs(shape, landmark)) == count:
+            return None
+    return shape
+
+
+def _divides_evenly(shape: _Key, key: _Key) -> bool:
+    """Whether the column cuts shapes into parts of one size, which could be shapes themselves."""
+    sizes = _pairs(shape, key)
+    return len(sizes) > len(shape.values) and bool(sizes.min() == sizes.max() >= 3)
 
 
 def _roles(table: Table, keys: list[_Key]) -> tuple[_Key | None, _Key | None]:
@@ -120,7 +173,9 @@ def _roles(table: Table, keys: list[_Key]) -> tuple[_Key | None, _Key | None]:
             if first_clash(shape, landmark) is None:
                 return _filled(table, shape), _filled(table, landmark)
         likely = next(iter(shapes + rest), None)
-        row = first_clash(likely and _filled(table, likely), landmark) or 0
+        if likely and (divided := _divided(_filled(table, likely), landmark, rest)):
+            return divided, _filled(table, landmark)
+        row = first_clash(likely, landmark) or 0
         raise table.error(
             row,
             f"landmark {landmark.values[landmark.rows[row]]} comes a second time; remove the "
@@ -137,6 +192,8 @@ def _roles(table: Table, keys: list[_Key]) -> tuple[_Key | None, _Key | None]:
     if not candidates:
         return None, unique[0] if unique and (landmarks or unique[0].column == 0) else None
     shape = _filled(table, max(candidates, key=lambda key: len(key.values)))
+    for key in headed(_SHAPE) + headed(_REPEAT):
+        shape = _joined(shape, key) if _divides_evenly(shape, key) else shape
     for key in rest:
         is_grid = len(key.values) * len(shape.values) <= 1.25 * rows
         if key is not shape and is_grid and first_clash(shape, key) is None:
@@ -146,6 +203,11 @@ def _roles(table: Table, keys: list[_Key]) -> tuple[_Key | None, _Key | None]:
                     "the one that names the points landmark"
                 )
             return shape, key
+    if part := next((key for key in rest if _divides_evenly(shape, key)), None):
+        raise table.source.error(
+            f"{table.title(part.column)} could tell shapes apart, or the parts of one "
+            "shape; number the points of each shape in a column headed landmark"
+        )
     return shape, None
 
 

@@ -128,9 +128,11 @@ def _alike(lines: Lines, records: list[_Record], options: Options) -> list[_Reco
     if options.group is not None:
         return options.choose(lines.source, groups)
     usual, odd, *_ = sorted(groups.values(), key=len, reverse=True)
+    name = odd[0].facts.get("IMAGE") or "this record"
+    others = "another has" if len(usual) == 1 else f"{len(usual)} other records have"
     raise lines.error(
         odd[0].line,
-        f"this record has {odd[0].count} landmarks where {len(usual)} have {usual[0].count}; "
+        f"{name} has {odd[0].count} landmarks but {others} {usual[0].count}; "
         f"correct it, or read only the others with group={usual[0].count}",
     )
 
