@@ -10,7 +10,7 @@ use super::aligner::{Aligner, Batch, Convention};
 use super::joints::{Joints, Link};
 use super::lanes::GROUP;
 use super::pca::{self, Components, Keep, leading_sign};
-use super::set::{Shapes, centroid, fill_ranges, fill_rows, size, values_mut};
+use super::set::{Shapes, centroid, fill_ranges, size, values_mut};
 use super::vectors::{add_scaled, combine, dot};
 use crate::similarity::is_spread;
 use crate::{Result, Runtime, dispatch, ensure};
@@ -99,7 +99,7 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
     pub fn write_shape(&self, parameters: &[f64], out: &mut [[f64; D]]) {
         let Parts { mean, modes, bending, exponents, bends, .. } = self.parts;
         let values = out.as_flattened_mut();
-        dispatch!(simd => combine(simd, values, mean, parameters, modes));
+        dispatch!(simd => combine::<_, 1, 4>(simd, values, mean, [parameters], modes));
         if bending > 0 {
             let score = |i: usize| parameters.get(i).map_or(0.0, |b| b / self.deviations[i]);
             for (bend, exponents) in bends.chunks(mean.len()).zip(exponents.chunks(bending)) {
@@ -166,15 +166,29 @@ impl<'a, const D: usize> ShapeModel<'a, D> {
         );
         let ((count, given), rows) =
             (parameters.dim(), parameters.to_slice().expect("in row order"));
-        fill_rows(values_mut(out), count, self.pass_time(), runtime, |index, out| {
-            let row = &rows[index * given..][..given];
-            ensure!(
-                row.iter().zip(&self.deviations).all(|(b, deviation)| b.abs() < 1e15 * deviation),
-                "b holds NaN, infinity or over 1e15 standard deviations in row {index}; give \
-                 parameters as transform returns them"
-            );
-            self.write_shape(row, out.as_chunks_mut().0);
-            Ok(())
+        let (Parts { mean, modes, .. }, row) =
+            (self.parts, |index: usize| &rows[index * given..][..given]);
+        fill_ranges(values_mut(out), count, self.pass_time(), runtime, |mut range, mut out| {
+            for index in range.clone() {
+                ensure!(
+                    row(index)
+                        .iter()
+                        .zip(&self.deviations)
+                        .all(|(b, sigma)| b.abs() < 1e15 * sigma),
+                    "b holds NaN, infinity or over 1e15 standard deviations in row {index}; give \
+                     parameters as transform returns them"
+                );
+            }
+            while self.is_linear() && range.len() >= 2 {
+                let two = out.split_off_mut(..2 * mean.len()).expect("room for each");
+                let factors = [row(range.start), row(range.start + 1)];
+                dispatch!(simd => combine::<_, 2, 2>(simd, two, mean, factors, modes));
+                range.start += 2;
+            }
+            for (index, out) in range.zip(out.chunks_mut(mean.len())) {
+                self.write_shape(row(index), out.as_chunks_mut().0);
+            }
+            Ok(Vec::<()>::new())
         })
         .map(drop)
     }

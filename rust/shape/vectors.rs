@@ -35,35 +35,55 @@ pub fn add_scaled<S: Simd>(simd: S, sum: &mut [f64], factor: f64, values: &[f64]
     }
 }
 
-/// `out = base + Σ factors[k] * row k`, for `rows` as long as `out`.
+/// `outs[r] = base + Σ factors[r][k] * row k`, for `rows` as long as `base`.
+///
+/// Each load serves all `R` outputs, and `V` vectors of each stay in registers.
 #[inline(always)]
-pub fn combine<S: Simd>(simd: S, out: &mut [f64], base: &[f64], factors: &[f64], rows: &[f64]) {
-    const WIDTH: usize = 4 * LANES;
-    let length = out.len();
-    if length < WIDTH {
-        out.copy_from_slice(base);
-        for (row, &factor) in rows.chunks_exact(length).zip(factors) {
-            add_scaled(simd, out, factor, row);
+pub fn combine<S: Simd, const R: usize, const V: usize>(
+    simd: S,
+    outs: &mut [f64],
+    base: &[f64],
+    factors: [&[f64]; R],
+    rows: &[f64],
+) {
+    let (length, width) = (base.len(), V * LANES);
+    if length < width {
+        for (out, factors) in outs.chunks_mut(length).zip(factors) {
+            out.copy_from_slice(base);
+            for (row, &factor) in rows.chunks_exact(length).zip(factors) {
+                add_scaled(simd, out, factor, row);
+            }
         }
         return;
     }
+    let factors = factors.map(|own| &own[..factors[0].len()]);
     // The last stretch overlaps the one before it.
-    for first in (0..length.div_ceil(WIDTH)).map(|stretch| (stretch * WIDTH).min(length - WIDTH)) {
-        let mut sums = [f64x8::splat(simd, 0.0); 4];
-        for (sum, values) in sums.iter_mut().zip(base[first..first + WIDTH].as_chunks().0) {
-            *sum = load(simd, values);
-        }
-        for (k, &factor) in factors.iter().enumerate() {
-            for (sum, values) in
-                sums.iter_mut().zip(rows[k * length + first..][..WIDTH].as_chunks().0)
-            {
-                *sum = load(simd, values).mul_add(factor, *sum);
+    for first in (0..length.div_ceil(width)).map(|stretch| (stretch * width).min(length - width)) {
+        let mut sums = [load_stretch::<S, V>(simd, &base[first..]); R];
+        for k in 0..factors[0].len() {
+            let row = load_stretch::<S, V>(simd, &rows[k * length + first..]);
+            for (sums, factors) in sums.iter_mut().zip(factors) {
+                for (sum, values) in sums.iter_mut().zip(row) {
+                    *sum = values.mul_add(factors[k], *sum);
+                }
             }
         }
-        for (sum, out) in sums.iter().zip(out[first..first + WIDTH].as_chunks_mut().0) {
-            sum.store_array(out);
+        for (r, sums) in sums.iter().enumerate() {
+            for (sum, out) in sums.iter().zip(outs[r * length + first..][..width].as_chunks_mut().0)
+            {
+                sum.store_array(out);
+            }
         }
     }
+}
+
+#[inline(always)]
+fn load_stretch<S: Simd, const V: usize>(simd: S, values: &[f64]) -> [f64x8<S>; V] {
+    let mut vectors = [f64x8::splat(simd, 0.0); V];
+    for (vector, values) in vectors.iter_mut().zip(values[..V * LANES].as_chunks().0) {
+        *vector = load(simd, values);
+    }
+    vectors
 }
 
 /// Makes `vector` a unit vector at right angles to the orthonormal rows of `others`.

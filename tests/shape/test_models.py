@@ -239,3 +239,11 @@ def test_sampled_parameters_are_normal():
     normal = pdm.transform(samples) / np.sqrt(pdm.explained_variance_)
     assert_allclose(normal.T @ normal / len(normal), np.eye(3), atol=0.03)
     assert_allclose(np.quantile(normal, [0.025, 0.5, 0.841]), [-1.96, 0, 1], atol=0.04)
+
+
+@pytest.mark.parametrize("landmarks", [5, 9, 21])
+def test_a_set_of_parameters_gives_the_shapes_of_its_rows(landmarks, simd_level):
+    pdm = iurs.PointDistributionModel(3).fit(cloud(7, landmarks, 2))
+    shapes = pdm.inverse_transform(pdm.scores_)
+    assert_allclose(shapes, pdm.mean_ + np.tensordot(pdm.scores_, pdm.components_, 1))
+    assert_allclose(shapes, [pdm.inverse_transform(b) for b in pdm.scores_], rtol=0)

@@ -44,6 +44,11 @@ def one_shape(value: ArrayLike, name: str) -> Floats:
     return shape
 
 
+def gaps_of(shapes: Floats) -> NDArray[np.bool_]:
+    """Which landmarks are missing, ``(M, N)``."""
+    return np.asarray(np.isnan(shapes).any(axis=2))
+
+
 def mask_array(value: ArrayLike, name: str) -> NDArray[np.uint8]:
     """A mask ``(H, W)`` as bytes that are 0 in the background. An alpha channel does not count."""
     pixels = _arguments.real_array(value, name)

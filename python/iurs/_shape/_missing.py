@@ -10,6 +10,7 @@ from .._arguments import Floats
 from .._core import shape as core
 from .._errors import ConvergenceWarning, warn
 from ._alignment import align
+from ._inputs import gaps_of
 from ._parts import Parts, principal_parts
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def fill_training_set(shapes: Floats, scale: bool, jobs: int | None) -> tuple[Fl
     parts, noise = Parts(mean, np.zeros((0, *mean.shape)), np.zeros(0), scale), 0.0
     rank, last = min(len(shapes), mean.size, 150) // 3, None
     # The modes have seen the shapes that they fill, so their residuals understate the noise.
-    inflation = 4 / (1 - np.isnan(shapes).any(axis=2).mean()) ** 3
+    inflation = 4 / (1 - gaps_of(shapes).mean()) ** 3
     for _ in range(MAX_ROUNDS):
         filled, _ = core.complete(parts, shapes, noise, False, jobs)
         aligned, *_ = core.align_to_mean(filled, None, rule, True, jobs, None)

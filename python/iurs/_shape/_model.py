@@ -15,7 +15,7 @@ from .._storage import Saveable
 from ._alignment import Weights, align, convention, resolve_weights, warn_of_mirrors
 from ._evaluation import ModelQuality, quality
 from ._fitted import Fitted, NotFittedError
-from ._inputs import deviations, shape_or_set, shape_set
+from ._inputs import deviations, gaps_of, shape_or_set, shape_set
 from ._joints import without_members
 from ._missing import POSTERIOR_MODES, fill_training_set, modes_above_noise, unseen_variance
 from ._parts import Link, Parts, principal_parts
@@ -94,7 +94,7 @@ class ShapeModel(Saveable):
         weights = without_members(
             resolve_weights(self.weights, shapes, jobs), links, shapes.shape[1]
         )
-        gaps = np.isnan(shapes).any(axis=2) if np.isnan(shapes.min(initial=0)) else None
+        gaps = gaps_of(shapes) if np.isnan(shapes.min(initial=0)) else None
         if gaps is not None:
             shapes, settled = fill_training_set(shapes, bool(self.scale), jobs)
         found = align(shapes, weights, rule, self.frame, jobs, self.verbose)

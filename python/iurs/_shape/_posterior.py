@@ -10,6 +10,7 @@ import numpy as np
 
 from .._arguments import Floats
 from .._core import shape as core
+from ._inputs import gaps_of
 from ._missing import held_out_noise
 from ._parts import Parts
 
@@ -40,7 +41,7 @@ class Posterior:
         filled, entries = core.complete(self.parts, shapes, self.noise, True, jobs)
         dim = shapes.shape[2]
         covariances = np.zeros((*shapes.shape, dim))
-        covariances[np.isnan(shapes).any(axis=2)] = entries.reshape(-1, dim, dim)
+        covariances[gaps_of(shapes)] = entries.reshape(-1, dim, dim)
         return filled, covariances
 
     def checked_covariances(self, shapes: Floats, jobs: int | None) -> tuple[Floats, Floats]:
@@ -50,7 +51,7 @@ class Posterior:
         """
         filled, covariances = self.covariances(shapes, jobs)
         factors: dict[bytes, float] = {}
-        for gaps, covariance in zip(np.isnan(shapes).any(axis=2), covariances):
+        for gaps, covariance in zip(gaps_of(shapes), covariances):
             if gaps.any():
                 if (pattern := gaps.tobytes()) not in factors:
                     factors[pattern] = self._overconfidence(gaps, jobs)

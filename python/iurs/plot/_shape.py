@@ -193,7 +193,8 @@ def scores(
     ax.set(**{f"{axis}label": _mode_name(model, index) for axis, index in zip("xyz", indices)})
     distinct = list(dict.fromkeys(names.tolist()))
     if len(distinct) > _MOST_GROUPS and all(isinstance(label, Real) for label in labels):
-        ax.figure.colorbar(ax.scatter(*values.T, c=np.array(labels, float)), ax=ax)
+        dots = ax.scatter(*values.T, c=np.array(labels, float))  # type: ignore[misc]
+        ax.figure.colorbar(dots, ax=ax)
         return ax
     for number, name in enumerate(distinct):
         style: dict[str, Any] = {"color": colour(number), "marker": "o^sD"[number % 4]}
