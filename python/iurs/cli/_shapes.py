@@ -19,13 +19,12 @@ from . import _options as shared
 from ._console import columns, counted, naming, report
 from ._inputs import read_shapes, titles_of
 from ._marks import read_mark
-from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, legend_beside, prepared
+from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, prepared
 
 if TYPE_CHECKING:
     from ..io import Landmarks
 
 _LISTED_MODES, _LISTED_SHAPES = 12, 5
-_MOST_NUMBERED = 80
 _OUTDATED = re.compile(r"PC\d+|checksum")  # labels that do not hold for the aligned shapes
 
 
@@ -212,19 +211,13 @@ def _draw(
         raise ValueError("the shapes do not vary, so there are no modes to draw; leave out --plot")
     space = "3d" if landmarks.points.shape[2] == 3 else None
     look: dict[str, Any] = {"contours": _contours(landmarks, model.mean_), "y_up": landmarks.y_up}
-    with drawing(path, 15, 8.5) as canvas:
+    look["first_number"] = 1
+    with drawing(path, 14, 8.5) as canvas:
         sigmas = _visible_sigmas(model)
         for index in range(min(3, model.n_components_)):
             ax = canvas.add_subplot(2, 3, index + 1, projection=space)
-            legend_beside(plot.mode(model, index, sigmas=sigmas, ax=ax, **look))
-        ax = plot.aligned_shapes(model, ax=canvas.add_subplot(234, projection=space), **look)
-        ax.lines[-1].set_markersize(2)  # the mean must not hide the shapes
-        for number, point in enumerate(
-            model.mean_ if len(model.mean_) <= _MOST_NUMBERED else (), 1
-        ):
-            ax.text(*point, f"  {number}", fontsize=8)  # type: ignore[call-arg]
-        ax.margins(0.08)
-        legend_beside(ax)
+            plot.mode(model, index, sigmas=sigmas, ax=ax, **look)
+        plot.aligned_shapes(model, ax=canvas.add_subplot(234, projection=space), **look)
         plot.variance(model, ax=canvas.add_subplot(235))
         if model.n_components_ > 1:
             plot.scores(model, groups, ax=canvas.add_subplot(236))
