@@ -32,7 +32,14 @@ fn train(kind: Kind, flowers: &[(Array3<u8>, Vec<Point>)]) -> iurs::Result<Locat
     let marked = Array2::from_elem((flowers.len(), LANDMARKS), true);
     let outline = [Contour { indices: (0..LANDMARKS).collect(), closed: true }];
     let mean = shapes.mean_axis(Axis(0)).unwrap();
-    let mut trainer = Trainer::new(kind, shapes.view(), marked.view(), mean.view(), &outline)?;
+    let mut trainer = Trainer::new(
+        kind,
+        iurs::image::BRIGHTNESS,
+        shapes.view(),
+        marked.view(),
+        mean.view(),
+        &outline,
+    )?;
     for (pixels, _) in flowers {
         trainer.add(&Image::U8(pixels.view()), &Runtime::serial())?;
     }

@@ -2,8 +2,8 @@
 
 use fearless_simd::f32x16;
 
-use super::view::{brightness, merge};
-use super::{Image, LANES, Levels, Point, Region};
+use super::view::merge;
+use super::{Image, LANES, Levels, Mix, Point, Region};
 use crate::simd::*;
 use crate::{Result, Runtime, dispatch, ensure};
 
@@ -26,7 +26,7 @@ pub struct Layer {
     pub(super) step: f64,
 }
 
-/// Layers whose steps double. Their values have mean 0 and a mean deviation of about 1.
+/// Layers whose steps double. Their values have a mean deviation of about 1.
 pub struct Pyramid {
     layers: Vec<Layer>,
     /// The outer corners of the region's pixels.
@@ -38,6 +38,7 @@ impl Pyramid {
     /// `steps[1]` pixels apart. Gives `None` if that part is blank or lies outside the image.
     pub fn new(
         image: &Image,
+        mix: Mix,
         corners: [Point; 2],
         steps: [f64; 2],
         runtime: &Runtime,
@@ -52,10 +53,12 @@ impl Pyramid {
         let region =
             Region { columns: span(low.re, high.re, width), rows: span(low.im, high.im, height) };
         let side = region.columns.len().min(region.rows.len());
-        let Some(levels) = image.levels(&region).filter(|_| side >= 2) else { return Ok(None) };
+        let Some(levels) = image.robust_levels(&region, mix).filter(|_| side >= 2) else {
+            return Ok(None);
+        };
         let factor = ((steps[0] + 0.7) as usize).clamp(1, side / 2);
 
-        let mut layers = vec![Layer::reduced(image, &region, levels, factor, runtime)?];
+        let mut layers = vec![Layer::reduced(image, mix, &region, levels, factor, runtime)?];
         while let Some(last) = layers.last().filter(|last| last.is_too_fine(steps[1])) {
             layers.push(dispatch!(simd => last.halved(simd)));
         }
@@ -93,6 +96,7 @@ impl Layer {
     /// The means of squares of `factor` x `factor` pixels.
     fn reduced(
         image: &Image,
+        mix: Mix,
         region: &Region,
         levels: Levels,
         factor: usize,
@@ -110,7 +114,7 @@ impl Layer {
                 rows: first..first + out.len() / width * factor,
             };
             if !image.sum_squares(&part, factor, levels, out) {
-                dispatch!(_ => sum_any_squares(image, &part, factor, levels, out));
+                dispatch!(_ => sum_any_squares(image, mix, &part, factor, levels, out));
             }
         }
         let middle = (factor - 1) as f64 / 2.0;
@@ -160,7 +164,19 @@ fn load<S: Simd>(simd: S, values: &[f32], start: usize) -> f32x16<S> {
 
 /// [`Image::sum_squares`] for every layout: first down the columns, then the colours, then along.
 #[inline(always)]
-fn sum_any_squares(image: &Image, region: &Region, factor: usize, levels: Levels, out: &mut [f32]) {
+fn sum_any_squares(
+    image: &Image,
+    mut mix: Mix,
+    region: &Region,
+    factor: usize,
+    levels: Levels,
+    out: &mut [f32],
+) {
+    if image.has_reversed_colours() {
+        mix.reverse();
+    }
+    let mix = mix.map(|weight| weight as f32);
+    let mixed = |[a, b, c]: [f32; 3]| mix[0] * a + mix[1] * b + mix[2] * c;
     let mut sums = vec![0.0; region.columns.len() * image.channels()];
     let mut grey = vec![0.0; region.columns.len()];
     for (top, out) in
@@ -170,8 +186,8 @@ fn sum_any_squares(image: &Image, region: &Region, factor: usize, levels: Levels
         match image.channels() {
             1 => std::mem::swap(&mut grey, &mut sums),
             2 => merge(&mut grey, &sums, |[value, _]| value),
-            3 => merge(&mut grey, &sums, brightness),
-            _ => merge(&mut grey, &sums, |[red, green, blue, _]| brightness([red, green, blue])),
+            3 => merge(&mut grey, &sums, mixed),
+            _ => merge(&mut grey, &sums, |[a, b, c, _]| mixed([a, b, c])),
         }
         match factor {
             1 => out.copy_from_slice(&grey),
@@ -191,7 +207,7 @@ fn sum_any_squares(image: &Image, region: &Region, factor: usize, levels: Levels
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::image::Sampler;
+    use crate::image::{BRIGHTNESS, Sampler};
     use ndarray::Array3;
 
     #[test]
@@ -201,7 +217,8 @@ mod tests {
             (Image::U16(ramp.view()), [Point::new(3.0, 5.0), Point::new(200.0, 200.0)]);
         at_every_level(|| {
             let sample = |finest, step| {
-                let pyramid = Pyramid::new(&image, corners, [finest, 8.0], &Runtime::serial());
+                let pyramid =
+                    Pyramid::new(&image, BRIGHTNESS, corners, [finest, 8.0], &Runtime::serial());
                 let pyramid = pyramid.unwrap().unwrap();
                 dispatch!(simd => {
                     let mut sampler = Sampler::new(simd, pyramid.layer(step));

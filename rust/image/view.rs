@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayView3, Axis, s};
 
-use super::Point;
+use super::{BRIGHTNESS, Levels, Point};
 use crate::{Result, dispatch, ensure};
 
 /// A grey or colour image as `(rows, columns, channels)`, with any strides.
@@ -31,6 +31,7 @@ macro_rules! with_view {
         }
     };
 }
+pub(super) use with_view;
 
 /// A rectangle of pixels.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,18 +40,7 @@ pub struct Region {
     pub rows: Range<usize>,
 }
 
-/// The map `(value - offset) * gain`, which frees the pixels of their unit and origin.
-#[derive(Clone, Copy, Debug)]
-pub struct Levels {
-    pub offset: f64,
-    pub gain: f64,
-}
-
-impl Levels {
-    pub const UNCHANGED: Self = Self { offset: 0.0, gain: 1.0 };
-}
-
-trait Pixel: Copy + Into<f64> {
+pub(super) trait Pixel: Copy + Into<f64> {
     /// The sum of the levels of a few pixels.
     fn level<const N: usize>(pixels: [Self; N], levels: Levels) -> f32;
 }
@@ -59,28 +49,28 @@ macro_rules! pixels {
     (integers: $($integer:ty),+; floats: $($float:ty),+) => {
         $(impl Pixel for $integer {
             #[inline(always)]
-            fn level<const N: usize>(pixels: [Self; N], Levels { offset, gain }: Levels) -> f32 {
-                let sum = pixels.iter().fold(0, |sum, &pixel| sum + i32::from(pixel));
+            fn level<const N: usize>(pixels: [Self; N], Levels { offset, gain, range }: Levels) -> f32 {
+                let (low, high) = (range[0] as Self, range[1] as Self);
+                let sum = pixels.iter().fold(0, |sum, &pixel| sum + i32::from(pixel.max(low).min(high)));
                 (sum as f32 - N as f32 * offset as f32) * gain as f32
             }
         })+
         $(impl Pixel for $float {
             #[inline(always)]
-            fn level<const N: usize>(pixels: [Self; N], Levels { offset, gain }: Levels) -> f32 {
-                let sum = pixels.iter().fold(-0.0, |sum, &pixel| sum + (f64::from(pixel) - offset));
+            fn level<const N: usize>(pixels: [Self; N], Levels { offset, gain, range }: Levels) -> f32 {
+                let sum = pixels.iter().fold(-0.0, |sum, &pixel| {
+                    let value = f64::from(pixel);
+                    let raised = if value > range[0] { value } else { range[0] };
+                    let clamped = if raised < range[1] { raised } else { range[1] };
+                    // The product turns infinity into NaN, and keeps NaN, for the callers to refuse.
+                    sum + (clamped - offset) + 0.0 * value
+                });
                 (sum * gain) as f32
             }
         })+
     };
 }
 pixels!(integers: u8, u16, i16; floats: f32, f64);
-
-/// Near to luma, and the same for RGB and BGR.
-#[inline(always)]
-pub(super) fn brightness<T: ndarray::NdFloat + From<f32>>([red, green, blue]: [T; 3]) -> T {
-    let share = <T as From<f32>>::from;
-    share(0.25) * red + share(0.5) * green + share(0.25) * blue
-}
 
 /// Makes one value of each run of `N`. With `N` fixed, the loop becomes vector code.
 #[inline(always)]
@@ -135,21 +125,6 @@ impl Image<'_> {
         with_view!(self, view => bilinear(view, at))
     }
 
-    /// The levels that give a region mean 0 and mean deviation 1, or `None` if it is blank.
-    ///
-    /// A sparse grid of pixels decides, unless those are all but equal. NaN passes into the levels.
-    pub fn levels(&self, region: &Region) -> Option<Levels> {
-        const GRID: usize = 24;
-        let steps = [&region.columns, &region.rows].map(|range| range.len().div_ceil(GRID).max(1));
-        let [mut offset, mut deviation, largest] =
-            with_view!(self, view => spread(view, region, steps))?;
-        if deviation <= 1e-13 * offset.abs() || deviation <= 0.01 * largest {
-            [offset, deviation, _] = with_view!(self, view => spread(view, region, [1, 1]))?;
-        }
-        (deviation != 0.0)
-            .then_some(Levels { offset, gain: deviation.max(f64::MIN_POSITIVE).recip() })
-    }
-
     /// Fills `out` with the region's sums of levels over squares of `factor` pixels, if that can be
     /// done in one pass: for grey rows without gaps, and the factors that small objects need.
     pub(super) fn sum_squares(
@@ -168,6 +143,12 @@ impl Image<'_> {
         })
     }
 
+    /// Whether the colours lie backwards in memory, as in `bgr[..., ::-1]`. [`Self::sum_rows`] then
+    /// gives them backwards too, which is much faster.
+    pub(super) fn has_reversed_colours(&self) -> bool {
+        self.channels() == 3 && with_view!(self, view => view.strides()[2] < 0)
+    }
+
     /// Sets `sums` to the levels of some columns, channels interleaved, summed over some rows.
     pub(super) fn sum_rows(
         &self,
@@ -181,8 +162,7 @@ impl Image<'_> {
         let span = columns.start * channels..columns.end * channels;
         with_view!(self, view => dispatch!(_ => for y in rows {
             let mut row = view.index_axis(Axis(0), y);
-            if channels == 3 && row.strides()[1] < 0 {
-                // `bgr[..., ::-1]` is common, and no caller minds the order of the colours.
+            if self.has_reversed_colours() {
                 row.invert_axis(Axis(1));
             }
             match row.as_slice() {
@@ -235,8 +215,8 @@ fn add_scattered<T: Pixel>(row: ArrayView2<T>, levels: Levels, sums: &mut [f32])
 
 #[inline(always)]
 fn grey<T: Pixel>(view: &ArrayView3<T>, x: usize, y: usize) -> f64 {
-    let channel = |channel| view[[y, x, channel]].into();
-    if view.dim().2 < 3 { channel(0) } else { brightness([channel(0), channel(1), channel(2)]) }
+    let channel = |channel| -> f64 { view[[y, x, channel]].into() };
+    if view.dim().2 < 3 { channel(0) } else { (0..3).map(|c| BRIGHTNESS[c] * channel(c)).sum() }
 }
 
 #[inline(always)]
@@ -251,23 +231,6 @@ fn bilinear<T: Pixel>(view: &ArrayView3<T>, at: Point) -> Option<f64> {
     Some(mix(along(y), along(last_y.min(y + 1)), at.im - y as f64))
 }
 
-/// The mean of a grid of pixels, and their mean and their largest distance from it.
-fn spread<T: Pixel>(view: &ArrayView3<T>, region: &Region, steps: [usize; 2]) -> Option<[f64; 3]> {
-    let columns = region.columns.clone().step_by(steps[0]);
-    let rows = region.rows.clone().step_by(steps[1]);
-    let first = grey(view, columns.clone().next()?, rows.clone().next()?);
-    let share = 1.0 / (columns.len() * rows.len()) as f64;
-    let pixels = rows.flat_map(|y| columns.clone().map(move |x| grey(view, x, y)));
-    if pixels.clone().all(|value| value == first) {
-        return Some([first, 0.0, 0.0]);
-    }
-    let mean = first + pixels.clone().map(|value| (value - first) * share).sum::<f64>();
-    let distances = pixels.map(|value| (value - mean).abs());
-    Some(distances.fold([mean, 0.0, 0.0], |[_, sum, largest], distance| {
-        [mean, sum + distance * share, largest.max(distance)]
-    }))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -280,17 +243,5 @@ mod tests {
         assert_eq!(image.sample(Point::new(1.5, 2.25)), Some(24.0));
         assert_eq!(image.sample(Point::new(5.0, 3.0)), Some(35.0));
         assert_eq!(image.sample(Point::new(5.01, 3.0)), None);
-    }
-
-    #[test]
-    fn one_dot_is_not_blank() {
-        let mut pixels = Array3::from_elem((99, 99, 1), 0.1);
-        let levels = |pixels: &Array3<f64>| {
-            let image = Image::F64(pixels.view());
-            image.levels(&image.whole())
-        };
-        assert!(levels(&pixels).is_none());
-        pixels[[1, 1, 0]] = 0.2;
-        assert!(levels(&pixels).is_some());
     }
 }

@@ -36,6 +36,7 @@ impl Trainer {
     #[new]
     fn new(
         search: &str,
+        mix: Option<image::Mix>,
         shapes: PyReadonlyArray3<f64>,
         marked: PyReadonlyArray2<bool>,
         mean: PyReadonlyArray2<f64>,
@@ -43,7 +44,10 @@ impl Trainer {
     ) -> PyResult<Self> {
         let kind = if search == "profile" { Kind::Profile } else { Kind::Cascade };
         let (shapes, marked, mean) = (shapes.as_array(), marked.as_array(), mean.as_array());
-        guard(|| learned::Trainer::new(kind, shapes, marked, mean, &contours)).map(Some).map(Self)
+        let mix = mix.unwrap_or(image::BRIGHTNESS);
+        guard(|| learned::Trainer::new(kind, mix, shapes, marked, mean, &contours))
+            .map(Some)
+            .map(Self)
     }
 
     fn add(&mut self, py: Python<'_>, image: PyImage) -> PyResult<()> {
@@ -90,6 +94,10 @@ impl Locator {
 
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         from_record(py, self.0.to_record())
+    }
+
+    fn has_learned(&self) -> bool {
+        self.0.has_learned()
     }
 
     /// The mean, the modes and their variances.

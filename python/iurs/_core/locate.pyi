@@ -20,6 +20,7 @@ class Trainer:
     def __new__(
         cls,
         search: str,
+        mix: Sequence[float] | None,
         shapes: _Floats,
         marked: NDArray[np.bool_],
         mean: _Floats,
@@ -34,6 +35,7 @@ class Trainer:
 class Locator:
     def __new__(cls, state: dict[str, Any]) -> Self: ...
     def state(self) -> dict[str, Any]: ...
+    def has_learned(self) -> bool: ...
     def shape_model(self) -> tuple[_Floats, _Floats, _Floats]: ...
     def locate(
         self,

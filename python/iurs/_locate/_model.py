@@ -10,9 +10,11 @@ import numpy as np
 from .. import _arguments
 from .._arguments import Floats, Seed
 from .._core import locate as core
+from .._errors import DataWarning, warn
 from .._progress import progress
 from .._shape import PointDistributionModel, generalized_procrustes
 from .._storage import Saveable
+from ._colours import choose_mix
 from ._fit import ShapeFit
 from ._inputs import Start, core_bounds, image_array, resolve_contours, start_shape
 from ._options import Contour, PoseBounds
@@ -81,8 +83,9 @@ class ActiveShapeModel(Saveable):
     def fit(self, images: Iterable[ArrayLike], shapes: ArrayLike) -> Self:
         """Train on ``M`` images and their ``(M, N, 2)`` landmarks, of which NaN marks missing ones.
 
-        The images may differ in size and type. They are taken one by one, and only a small grey
-        copy of the part around each object is kept.
+        The images may differ in size and type. They are taken as they come, and only a small grey
+        copy of the part around each object is kept. A ``DataWarning`` says if the landmarks have no
+        common look, as when they miss the objects.
 
         >>> images, shapes = iurs.datasets.hands(10, random_state=0)
         >>> iurs.ActiveShapeModel("profile").fit(iter(images), shapes).mean_.shape
@@ -97,14 +100,23 @@ class ActiveShapeModel(Saveable):
                 f"there are {len(images)} images for {len(points)} shapes; give one for each"
             )
         contours = resolve_contours(self.contours, mean)
-        trainer = core.Trainer(search, points, marked, mean, contours)
+        mix, stream = choose_mix(stream, points)
+        trainer = core.Trainer(search, mix, points, marked, mean, contours)
         with progress(self.verbose, "reading") as report:
             for done, image in enumerate(stream, 1):
                 trainer.add(image)
                 if report:
                     report(done, len(points), np.nan)
         with progress(self.verbose, "training", "error in %") as report:
-            return self._adopt(trainer.finish(seed, n_jobs, report), contours)
+            locator = trainer.finish(seed, n_jobs, report)
+        if not locator.has_learned():
+            warn(
+                "the landmarks do not look alike from one image to the next, so no fit will be "
+                "ok; draw a shape over its image, and check that shapes are (x, y) in pixels from "
+                "the top left, in the order of the images and at their size",
+                DataWarning,
+            )
+        return self._adopt(locator, contours)
 
     def locate(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -70,6 +70,11 @@ def _jobs(
     for index, image in enumerate(each_image(images)):
         if (start := next(remaining, _END)) is _END:
             raise ValueError(f"starts ends after {index} entries; give one for each image")
+        if np.isscalar(start) or (isinstance(start, Sized) and len(start) == 2):
+            raise ValueError(
+                f"starts[{index}] is {start!r}, a part of one start; give one start for each "
+                "image, such as [start] * len(images)"
+            )
         try:
             shape = to_shape(start)
         except ValueError as error:

@@ -209,7 +209,7 @@ fn votes<S: Simd>(rows: &[Row<S>; 3], x: usize) -> [f32x16<S>; DIRECTIONS] {
 mod tests {
     use super::*;
     use crate::Runtime;
-    use crate::image::{Image, Pyramid};
+    use crate::image::{BRIGHTNESS, Image, Pyramid};
     use crate::rng::Rng;
     use ndarray::Array3;
 
@@ -219,7 +219,9 @@ mod tests {
         let pixels = Array3::from_shape_simple_fn((40, 40, 1), || rng.uniform());
         let (image, corners) = (Image::F64(pixels.view()), [Point::ZERO, Point::new(40.0, 40.0)]);
         let gain = image.levels(&image.whole()).unwrap().gain;
-        let pyramid = Pyramid::new(&image, corners, [1.0; 2], &Runtime::serial()).unwrap().unwrap();
+        let pyramid = Pyramid::new(&image, BRIGHTNESS, corners, [1.0; 2], &Runtime::serial())
+            .unwrap()
+            .unwrap();
         let frame = Frame { factor: Point::new(24.0, 9.0), origin: Point::new(20.0, 19.0) };
         let points: Vec<_> = (0..18).map(|k| Point::cis(k.into()) * 0.2).collect();
         let descriptor = Descriptor::new(0.1, 3, 0.0);

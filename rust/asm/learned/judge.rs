@@ -1,26 +1,25 @@
 //! How far to trust a fit: by how much each landmark's surroundings look as they did in training.
-//!
-//! Descriptors are first whitened by those of random places near the object. What is common
-//! everywhere, such as a plain edge, then counts for little, and chance gives a likeness near 0.
 
-use fearless_simd::f32x16;
 use ndarray::{Array1, Array2, Axis};
 
-use super::descriptor::{DIRECTIONS, Descriptor};
-use super::examples::{Trial, displaced};
+use super::descriptor::Descriptor;
+use super::examples::Trial;
 use super::matrix::{Table, lane_products};
 use super::prior::{Prior, bumps};
 use super::record::recorded;
 use super::search::Search;
-use crate::asm::Point;
-use crate::image::{LANES, Lanes};
-use crate::linalg::{product, symmetric_eigen};
-use crate::simd::*;
-use crate::{Result, Runtime, dispatch, ensure};
+use super::whitening::Whitening;
+use crate::asm::{Frame, Point};
+use crate::image::LANES;
+use crate::{Result, Runtime, ensure};
 
 /// The least support of a fit that is `ok`. Good fits rarely fall under 0.75. Searches in unrelated
 /// photographs rarely pass 0.4, and those that catch only a part of the object 0.6.
 const THRESHOLD: f64 = 0.62;
+/// The same for its weaker regions.
+const REGIONAL_THRESHOLD: f64 = 0.52;
+/// The mean cosine that a search in noise does not reach.
+const CHANCE: f64 = 0.25;
 
 pub struct Judge {
     whitening: Whitening,
@@ -32,9 +31,10 @@ pub struct Judge {
     errors: Array1<f64>,
     /// For each of a few regions of the shape, how far each landmark belongs to it.
     regions: Array2<f32>,
-    pub threshold: f64,
+    threshold: f64,
+    regional_threshold: f64,
 }
-recorded!(Judge { whitening, templates, likeness, errors, regions, threshold });
+recorded!(Judge { whitening, templates, likeness, errors, regions, threshold, regional_threshold });
 
 pub struct Verdict {
     /// The likeness of the whole, where 1 is usual for the object and 0 is chance.
@@ -78,15 +78,27 @@ impl Judge {
         let likeness = (cosines / counts).mapv(|cosine: f32| f64::from(cosine.max(0.0)));
         // Few or faint landmarks are more easily matched by chance.
         let threshold = (0.6 / likeness.dot(&likeness).cbrt()).clamp(THRESHOLD, 0.75);
+        let usual = likeness.dot(&likeness) / (likeness.sum() + 1e-9);
         let templates: Vec<_> = unit_rows(total).outer_iter().map(|row| row.to_vec()).collect();
-        Ok(Self {
+        let mut judge = Self {
             whitening,
             templates: Table::new(&templates),
             likeness,
             errors: 0.05 * prior.deviations(),
             regions: bumps(&prior.mean, 0.1, 24).pow2().mapv(|share| share as f32),
-            threshold,
-        })
+            threshold: threshold.max(CHANCE / (usual + 1e-9)),
+            // More can be asked of an object that always looks the same.
+            regional_threshold: REGIONAL_THRESHOLD.max(0.67 * usual),
+        };
+
+        // Landmarks that miss the object look alike by chance, or as alike a little way off.
+        let shift = |way: Point| Frame { factor: Point::ONE, origin: way * 0.07 };
+        let shifts = [Point::ONE, Point::I, -Point::ONE, -Point::I].map(shift);
+        let gain = usual * (1.0 - judge.support_left(trials, prior, &shifts));
+        if gain < 0.8 * CHANCE {
+            judge.threshold = f64::MAX;
+        }
+        Ok(judge)
     }
 
     /// Adds the errors that the search `run` makes on the trials.
@@ -106,27 +118,38 @@ impl Judge {
         Ok(())
     }
 
+    /// False if the landmarks had no look of their own in training. No fit is then `ok`.
+    pub fn has_learned(&self) -> bool {
+        self.threshold < f64::MAX
+    }
+
     /// The share of the support that is left when a shape is turned by 15 degrees about its centre.
     pub fn roundness(&self, trials: &[Trial], prior: &Prior) -> f64 {
-        let support = |angle: f64| {
-            let turned = |trial: &Trial| {
+        let turn = |angle| Frame { factor: Point::cis(angle), origin: Point::ZERO };
+        self.support_left(trials, prior, &[-0.26, 0.26].map(turn))
+    }
+
+    /// The mean share of the support that is left when the true shapes make some moves.
+    fn support_left(&self, trials: &[Trial], prior: &Prior, moves: &[Frame]) -> f64 {
+        let support = |change: &Frame| {
+            let moved = |trial: &Trial| {
                 let mut search = trial.solved(prior);
-                search.frame.factor *= Point::cis(angle);
+                search.frame = search.frame.after(change);
                 self.verdict(&search).support
             };
-            trials.iter().step_by(4).map(turned).sum::<f64>()
+            trials.iter().step_by(trials.len().div_ceil(12)).map(moved).sum::<f64>()
         };
-        (support(0.26) + support(-0.26)) / (2.0 * support(0.0)).max(1e-9)
+        let unmoved = support(&Frame { factor: Point::ONE, origin: Point::ZERO });
+        moves.iter().map(support).sum::<f64>() / (moves.len() as f64 * unmoved).max(1e-9)
     }
 
     pub fn check(&self, prior: &Prior) -> Result<()> {
-        let Whitening { descriptor, matrix, offset } = &self.whitening;
-        descriptor.check()?;
-        let (landmarks, length) = (prior.mean.len(), descriptor.len());
+        self.whitening.check()?;
+        let (landmarks, length) = (prior.mean.len(), self.whitening.descriptor.len());
         let complete =
             |list: &Array1<f64>| list.len() == landmarks && list.iter().all(|&v| v >= 0.0);
         let sound = self.templates.holds(landmarks, length)
-            && (matrix.dim(), offset.len()) == ((length, length), length)
+            && self.regions.nrows() > 0
             && self.regions.ncols() == landmarks
             && self.regions.iter().all(|&share| share >= 0.0)
             && complete(&self.likeness)
@@ -145,14 +168,17 @@ impl Judge {
             cosines.extend(lane_products(template, values).map(f64::from));
         }
         // A landmark counts as much as it can be recognised.
-        let (mut found, mut seen, mut all) = (0.0, 0.0, 1e-9);
-        for ((cosine, likeness), &inside) in cosines.iter().zip(&self.likeness).zip(&inside) {
-            found += likeness * cosine * f64::from(inside);
-            seen += likeness * likeness * f64::from(inside);
-            all += likeness * likeness;
-        }
+        let weighted = |values: &[f64]| -> Array1<f32> {
+            let terms = values.iter().zip(&self.likeness).zip(&inside);
+            terms.map(|((value, weight), &on)| (value * weight) as f32 * f32::from(on)).collect()
+        };
+        let found = weighted(&cosines);
+        let seen = weighted(self.likeness.as_slice().expect("in standard order"));
+        let all = self.likeness.dot(&self.likeness) + 1e-9;
         // The image's border may cut off a third of the object at no cost.
-        let support = found / seen.max(all / 1.5);
+        let support = f64::from(found.sum()) / f64::from(seen.sum()).max(all / 1.5);
+        let ok = support >= self.threshold
+            && self.weak_support(&found, &seen, support as f32) >= self.regional_threshold;
         let overall = cosines[..inside.len()].iter().sum::<f64>() / inside.len() as f64;
         let evidence = 1.25 * overall + 4.0 * support.min(0.8) - 3.3;
         let disputes = self.smoothed(search.disputes());
@@ -163,7 +189,20 @@ impl Judge {
             if inside[k] { odds / (1.0 + odds) } else { 0.0 }
         };
         let confidence = (0..inside.len()).map(confidence).collect();
-        Verdict { support, ok: support >= self.threshold, confidence }
+        Verdict { support, ok, confidence }
+    }
+
+    /// The support that four in five regions reach. A search can bend most of a shape onto a
+    /// mirror image or another object, but not all of it.
+    fn weak_support(&self, found: &Array1<f32>, seen: &Array1<f32>, support: f32) -> f64 {
+        let regional = |region: ndarray::ArrayView1<f32>| {
+            // A region that is cut off or has no look of its own goes with the whole.
+            let doubt = 0.03 * region.sum();
+            (region.dot(found) + doubt * support) / (region.dot(seen) + doubt)
+        };
+        let mut supports: Vec<_> = self.regions.outer_iter().map(regional).collect();
+        let rank = (supports.len() + 2) / 5;
+        f64::from(*supports.select_nth_unstable_by(rank, f32::total_cmp).1)
     }
 
     /// Each landmark's value averaged with those of its region: neighbours err together.
@@ -179,84 +218,4 @@ impl Judge {
 fn unit_rows(rows: Array2<f32>) -> Array2<f32> {
     let lengths = rows.pow2().sum_axis(Axis(1)).sqrt() + 1e-6;
     rows / lengths.insert_axis(Axis(1))
-}
-
-/// The map `descriptor · matrix + offset`, followed by a scaling to length 1.
-struct Whitening {
-    descriptor: Descriptor,
-    matrix: Array2<f32>,
-    offset: Array1<f32>,
-}
-recorded!(Whitening { descriptor, matrix, offset });
-
-impl Whitening {
-    fn learn(descriptor: Descriptor, trials: &[Trial], prior: &Prior) -> Result<Self> {
-        let mut places = Array2::zeros((0, descriptor.len()));
-        for trial in trials {
-            let (Search { view, frame, shape, .. }, mut rng) =
-                (trial.solved(prior), trial.rng.clone());
-            let turned = displaced(frame, [0.0, 0.0, std::f64::consts::PI], &mut rng);
-            let back = turned.inverse().after(&frame);
-            let points = [(); LANES].map(|()| {
-                let offset = Point::new(rng.normal(), rng.normal()) * descriptor.cell;
-                back.apply(shape[rng.below(shape.len())] + offset)
-            });
-            let (values, _) = descriptor.describe(&view, turned, &points);
-            places
-                .append(Axis(0), ndarray::aview2(&values).t().mapv(f64::from).view())
-                .expect("sized");
-        }
-        let centre = places.sum_axis(Axis(0)) / places.nrows() as f64;
-        places -= &centre;
-        let covariance = product(places.t(), places.view()) / places.nrows() as f64;
-        let (variances, axes) = symmetric_eigen(covariance.view())?;
-        let shrunken = &variances + (variances.sum() / variances.len() as f64 + 1e-9);
-        let matrix = &axes.t() / &shrunken.sqrt();
-        let offset = centre.dot(&matrix).mapv(|value| -value as f32);
-        Ok(Self {
-            descriptor,
-            matrix: matrix.as_standard_layout().mapv(|value| value as f32),
-            offset,
-        })
-    }
-
-    /// As [`Descriptor::describe`], at the search's landmarks.
-    fn describe(&self, search: &Search) -> (Vec<Lanes>, Vec<bool>) {
-        let (values, inside) = self.descriptor.describe(&search.view, search.frame, &search.shape);
-        let mut white = vec![[0.0; LANES]; values.len()];
-        let length = self.descriptor.len();
-        dispatch!(simd => for (values, white) in values.chunks(length).zip(white.chunks_mut(length)) {
-            self.apply(simd, values, white);
-        });
-        (white, inside)
-    }
-
-    #[inline(always)]
-    fn apply<S: Simd>(&self, simd: S, values: &[Lanes], white: &mut [Lanes]) {
-        const BLOCK: usize = DIRECTIONS;
-        let weights = self.matrix.as_slice().expect("in standard order").as_chunks::<BLOCK>().0;
-        let blocks = values.len() / BLOCK;
-        let mut square = f32x16::splat(simd, 1e-6);
-        for (block, out) in white.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
-            let mut sums = [square; BLOCK];
-            for i in 0..BLOCK {
-                sums[i] = f32x16::splat(simd, self.offset[block * BLOCK + i]);
-            }
-            for (row, value) in values.iter().enumerate() {
-                let (value, weights) =
-                    (f32x16::load_array_ref(simd, value), &weights[row * blocks + block]);
-                for i in 0..BLOCK {
-                    sums[i] = value.mul_add(weights[i], sums[i]);
-                }
-            }
-            for i in 0..BLOCK {
-                square = sums[i].mul_add(sums[i], square);
-                sums[i].store_array(&mut out[i]);
-            }
-        }
-        let scale = square.sqrt().recip();
-        for value in white {
-            (f32x16::load_array_ref(simd, value) * scale).store_array(value);
-        }
-    }
 }

@@ -12,7 +12,7 @@ use super::record::recorded;
 use super::search::Search;
 use super::{Record, Recorded};
 use crate::asm::{Fit, Frame, Point, PoseBounds};
-use crate::image::Image;
+use crate::image::{Image, Mix};
 use crate::{Result, Runtime, ensure};
 
 pub enum Method {
@@ -49,6 +49,7 @@ impl Recorded for Method {
 }
 
 pub struct Locator {
+    pub(super) mix: Mix,
     pub(super) prior: Prior,
     pub(super) method: Method,
     pub(super) judge: Judge,
@@ -63,8 +64,23 @@ pub struct Locator {
     /// The ranges of the diagonal and of the angle in training.
     pub(super) sizes: [f64; 2],
     pub(super) angles: [f64; 2],
+    /// See [`Judge::roundness`].
+    pub(super) roundness: f64,
 }
-recorded!(Locator { prior, method, judge, finder, modes, variances, size, centre, sizes, angles });
+recorded!(Locator {
+    mix,
+    prior,
+    method,
+    judge,
+    finder,
+    modes,
+    variances,
+    size,
+    centre,
+    sizes,
+    angles,
+    roundness
+});
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -92,6 +108,11 @@ impl Locator {
         Ok(model)
     }
 
+    /// See [`Judge::has_learned`].
+    pub fn has_learned(&self) -> bool {
+        self.judge.has_learned()
+    }
+
     /// The mean shape, where it lay on average in training.
     pub fn mean(&self) -> Vec<Point> {
         self.usual().place(&self.prior.mean)
@@ -104,7 +125,7 @@ impl Locator {
         options: &Options,
         runtime: &Runtime,
     ) -> Result<Fit> {
-        image.check("image")?;
+        image.check_for(self.mix, "image")?;
         let scale = options.bounds.scale.map(|range| range.map(|scale| scale * self.size));
         let options = Options { bounds: PoseBounds { scale, ..options.bounds }, ..*options };
         let query = Query { model: self, image, options, runtime };

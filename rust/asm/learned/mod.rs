@@ -27,6 +27,7 @@ mod scene;
 mod scope;
 mod search;
 mod trainer;
+mod whitening;
 mod whole_stage;
 mod window;
 

@@ -82,6 +82,12 @@ impl Prior {
         origin.iter().zip(moves).map(|(p, [x, y])| p + Point::new(x.into(), y.into())).collect()
     }
 
+    /// Whether a shape of the model's frame is more than a copy of the mean.
+    pub fn is_distinct(&self, shape: &[Point]) -> bool {
+        let squares: f64 = shape.iter().zip(&self.mean).map(|(p, m)| (p - m).norm_sqr()).sum();
+        squares > 0.01 * f64::from(self.variances.slice(s![RIGID..]).sum())
+    }
+
     /// The nearest shape that is within four deviations on every mode.
     pub fn plausible(&self, shape: &[Point]) -> Vec<Point> {
         let mut coefficients = self.project(shape, &self.mean, self.modes());

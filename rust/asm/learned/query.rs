@@ -5,7 +5,7 @@ use super::locator::{Locator, Options};
 use super::scene::View;
 use super::scope::{Scope, surroundings};
 use super::search::Search;
-use crate::asm::{Fit, Frame, Point, check_start, diagonal};
+use crate::asm::{Fit, Frame, Point, PoseBounds, check_start, diagonal};
 use crate::image::{Image, Pyramid};
 use crate::{Result, Runtime, ensure};
 
@@ -21,6 +21,9 @@ const SURE: f64 = 0.77;
 const CERTAIN: f64 = 0.85;
 /// The lead in support that a fit needs to take the place of one from the caller's own start.
 const HEAD_START: f64 = 0.02;
+/// The roundness from which an object keeps the angle of its start, and the lead that turns it.
+const ROUND: f64 = 0.4;
+const HOLD: f64 = 0.08;
 
 pub struct Query<'a, 'pixels> {
     pub model: &'a Locator,
@@ -36,6 +39,10 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    fn ahead(self, lead: f64) -> Self {
+        Self { support: self.support + lead, ..self }
+    }
+
     fn better(a: Option<Self>, b: Option<Self>) -> Option<Self> {
         a.into_iter().chain(b).max_by(|a, b| a.support.total_cmp(&b.support))
     }
@@ -46,7 +53,8 @@ impl Attempt {
 }
 
 impl Query<'_, '_> {
-    /// Searches from a start and, if that leaves doubt, from the best poses around it.
+    /// Searches from a start and, if that leaves doubt, from the best poses around it, at last
+    /// at every angle that the bounds name.
     pub fn near(&self, start: &[Point]) -> Result<Option<Attempt>> {
         let prior = &self.model.prior;
         let landmarks = prior.mean.len();
@@ -60,25 +68,33 @@ impl Query<'_, '_> {
         let shape = prior.plausible(&frame.inverse().place(start));
         let frame = self.options.bounds.limit_frame(frame, Point::ZERO);
         let Some(pyramid) = self.pyramid(frame, &shape)? else { return Ok(None) };
-        let mut best = self.attempt(&pyramid, frame, shape);
-        best.iter_mut().for_each(|attempt| attempt.support += HEAD_START);
-
         let (size, angle) = frame.factor.to_polar();
+        // A round object hides its angle, so every search would turn it a little further. A start
+        // with a shape of its own, such as an earlier fit, knows better than a placed mean does.
+        let mut best = None;
+        if self.model.roundness > ROUND && prior.is_distinct(&shape) {
+            let bounds = PoseBounds { angle: Some([angle; 2]), ..self.options.bounds };
+            let held = Query { options: Options { bounds, ..self.options }, ..*self };
+            best = held.attempt(&pyramid, frame, shape.clone()).map(|held| held.ahead(HOLD));
+        }
+        let own = self.attempt(&pyramid, frame, shape).map(|own| own.ahead(HEAD_START));
+        best = Attempt::better(best, own);
+
         // An unturned start, such as a box, does not tell the angle.
         let [least, most] = if angle.abs() < 1e-9 { self.model.angles } else { [angle; 2] };
         let rounds = [
             (0.14, 1.22, [angle - 0.17, angle + 0.17], 1),
             (0.22, 1.48, [least.min(angle - 0.34), most.max(angle + 0.34)], 2),
         ];
+        let around = |shift: f64, growth: f64, angles| {
+            let centres = surroundings(&[frame.origin], shift * size);
+            self.bounded(Scope { centres, sizes: [size / growth, size * growth], angles })
+        };
         for (shift, growth, angles, candidates) in rounds {
             if Attempt::reaches(&best, SURE) {
                 break;
             }
-            let scope = self.bounded(Scope {
-                centres: surroundings(&[frame.origin], shift * size),
-                sizes: [size / growth, size * growth],
-                angles,
-            });
+            let scope = around(shift, growth, angles);
             for frame in
                 self.model.finder.scan(&View::plain(&pyramid), &scope, candidates, self.runtime)?
             {
@@ -87,6 +103,11 @@ impl Query<'_, '_> {
                     break;
                 }
             }
+        }
+        if let Some(angles) =
+            self.options.bounds.angle.filter(|_| !Attempt::reaches(&best, CERTAIN))
+        {
+            best = Attempt::better(best, self.scan(around(0.22, 1.48, angles), 4, f64::MAX)?);
         }
         Ok(best)
     }
@@ -130,7 +151,8 @@ impl Query<'_, '_> {
         let steps =
             [scope.sizes[0] / 4.0, scope.sizes[1]].map(|size| size * finder.descriptor.step());
         let around = surroundings(&scope.centres, scope.sizes[1]);
-        let Some(pyramid) = Pyramid::new(self.image, around, steps, self.runtime)? else {
+        let Some(pyramid) = Pyramid::new(self.image, self.model.mix, around, steps, self.runtime)?
+        else {
             return Ok(None);
         };
         let mut best = None;
@@ -165,7 +187,7 @@ impl Query<'_, '_> {
         let placed = frame.place(shape);
         let around = surroundings(&placed, MARGIN * frame.scale());
         let steps = STEPS.map(|step| step * frame.scale());
-        let pyramid = Pyramid::new(self.image, around, steps, self.runtime)?;
+        let pyramid = Pyramid::new(self.image, self.model.mix, around, steps, self.runtime)?;
         Ok(pyramid.filter(|pyramid| placed.iter().any(|&point| pyramid.covers(point))))
     }
 
@@ -177,7 +199,8 @@ impl Query<'_, '_> {
         search.history = history.then(Vec::new);
         // A start turned unlike anything in training says that the picture itself is turned.
         let [low, high] = model.likely_angles();
-        if !(low..=high).contains(&frame.factor.arg()) {
+        let held = bounds.angle.is_some_and(|[low, high]| low == high);
+        if held || !(low..=high).contains(&frame.factor.arg()) {
             search.upright = frame.factor / frame.scale();
         }
         model.method.run(&mut search);

@@ -87,14 +87,14 @@ impl Recorded for usize {
     }
 }
 
-impl Recorded for [f64; 2] {
+impl<const N: usize> Recorded for [f64; N] {
     fn to_record(&self) -> Record {
         ndarray::arr1(self).to_record()
     }
 
     fn from_record(record: &Record) -> Result<Self> {
-        let pair = ndarray::Array1::<f64>::from_record(record)?.to_vec();
-        pair.try_into().map_err(|_| invalid!("not a pair"))
+        let list = ndarray::Array1::<f64>::from_record(record)?.to_vec();
+        list.try_into().map_err(|_| invalid!("not {N} numbers"))
     }
 }
 

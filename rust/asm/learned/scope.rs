@@ -1,6 +1,6 @@
 //! A range of poses, and the grids that cover it.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 use crate::asm::{Frame, Point, corners};
 
@@ -34,7 +34,7 @@ impl Scope {
     pub fn blocks(&self, cell: f64) -> Vec<Block> {
         let [low, high] = self.centres;
         let outline = [low, Point::new(low.re, high.im), Point::new(high.re, low.im), high];
-        let angles = [self.angles[0], self.angles[1].min(self.angles[0] + TAU)];
+        let angles = if self.angles[1] - self.angles[0] < TAU { self.angles } else { [-PI, PI] };
         let sizes = ticks(self.sizes.map(f64::ln), SCALE_STEP);
         let factors = sizes.flat_map(|size| {
             ticks(angles, ANGLE_STEP).map(move |angle| Point::new(size, angle).exp())

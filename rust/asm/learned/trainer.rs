@@ -13,7 +13,7 @@ use super::profile::Profiles;
 use super::query::{MARGIN, STEPS};
 use super::scope::surroundings;
 use crate::asm::{Contour, Frame, Neighbours, Point, centroid, diagonal, to_points};
-use crate::image::{Image, Pyramid};
+use crate::image::{Image, Mix, Pyramid};
 use crate::rng::Rng;
 use crate::shape::pca::{Keep, analyse};
 use crate::{Result, Runtime, ensure, invalid};
@@ -35,6 +35,7 @@ pub enum Kind {
 
 pub struct Trainer {
     kind: Kind,
+    mix: Mix,
     shapes: Vec<Vec<Point>>,
     marked: Vec<Vec<bool>>,
     /// Centred, with a diagonal of 1, and turned as the shapes are on average.
@@ -51,6 +52,7 @@ impl Trainer {
     /// were filled in.
     pub fn new(
         kind: Kind,
+        mix: Mix,
         shapes: ArrayView3<f64>,
         marked: ArrayView2<bool>,
         mean: ArrayView2<f64>,
@@ -83,6 +85,7 @@ impl Trainer {
         }
         Ok(Self {
             kind,
+            mix,
             marked: marked.outer_iter().map(|row| row.to_vec()).collect(),
             neighbours: Neighbours::new(contours, landmarks)?,
             pixel: sizes[count / 2].recip(),
@@ -100,7 +103,7 @@ impl Trainer {
             index < count,
             "images has more entries than the {count} shapes; give one for each"
         );
-        image.check(&format!("images[{index}]"))?;
+        image.check_for(self.mix, &format!("images[{index}]"))?;
         self.seen += 1;
         if index * MAX_IMAGES / count < self.examples.len() {
             return Ok(());
@@ -109,8 +112,13 @@ impl Trainer {
         let frame = Frame::of(&shape, &self.mean);
         let cut = |margin: f64, steps: [f64; 2]| {
             let around = surroundings(&shape, margin * frame.scale());
-            let pyramid =
-                Pyramid::new(image, around, steps.map(|step| step * frame.scale()), runtime);
+            let pyramid = Pyramid::new(
+                image,
+                self.mix,
+                around,
+                steps.map(|step| step * frame.scale()),
+                runtime,
+            );
             pyramid.map_err(|error| error.within(&format!("images[{index}]")))
         };
         let coarse = finder::CELL / PITCH as f64;
@@ -138,7 +146,7 @@ impl Trainer {
             "there are {} images for {count} shapes; give one for each",
             self.seen
         );
-        let Self { shapes, mean, examples, pixel, .. } = self;
+        let Self { mix, shapes, mean, examples, pixel, .. } = self;
         let frames: Vec<_> = shapes.iter().map(|shape| Frame::of(shape, &mean)).collect();
         let back: Vec<_> = frames.iter().map(Frame::inverse).collect();
         // A single shape is given twice, and has no modes.
@@ -152,6 +160,7 @@ impl Trainer {
         let trials =
             Trial::draw(&examples, examples.len().clamp(48, 100), SLIGHT_BEND, rng, runtime)?;
         let mut judge = Judge::learn(&trials, &prior, pixel, runtime)?;
+        let roundness = judge.roundness(&trials, &prior);
         let (method, effort) = match self.kind {
             Kind::Profile => {
                 let trials =
@@ -161,7 +170,6 @@ impl Trainer {
             }
             Kind::Cascade => {
                 let count = (32 * count).clamp(960, 2000);
-                let roundness = judge.roundness(&trials, &prior);
                 let trials = Trial::draw(&examples, count, STRONG_BEND, rng, runtime)?;
                 let cascade = Cascade::learn(&trials, &prior, pixel, roundness, rng, runtime)?;
                 (Method::Cascade(cascade), 400)
@@ -181,6 +189,8 @@ impl Trainer {
             centre: [centre.re, centre.im],
             sizes: range(frames.iter().map(Frame::scale)),
             angles: range(frames.iter().map(|frame| frame.factor.arg())),
+            mix,
+            roundness,
             prior,
             method,
             judge,
