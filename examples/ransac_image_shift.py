@@ -40,7 +40,7 @@ matches = pairs(40)
 result = shift(matches)
 print(result, "shift", result.parameters[:2, 2].round(2), "truth", SHIFT)
 overlay.imshow(first, cmap="gray")
-iurs.plot.ransac(matches, model, result, overlay)
+iurs.plot.ransac(matches, model, result, ax=overlay)
 
 counts = [20, 40, 80, 160, 320, 640]
 seconds = [min(timeit.repeat(lambda m=m: shift(m), number=1, repeat=3)) for m in map(pairs, counts)]

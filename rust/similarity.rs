@@ -1,6 +1,6 @@
 //! The least-squares similarity between two point sets, for RANSAC, Procrustes and the fitters.
 
-use nalgebra::{ArrayStorage, Matrix2, Matrix3, SMatrix, SVector, Vector3};
+use nalgebra::{ArrayStorage, Matrix3, SMatrix, SVector, Vector3};
 
 /// The map `p -> scale * rotation * p + translation` in `D` = 2 or 3 dimensions.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -160,18 +160,6 @@ impl<const D: usize> Similarity<D> {
             rotation: self.rotation * first.rotation,
             translation: self.apply(first.translation.into()).into(),
         }
-    }
-}
-
-impl Similarity<2> {
-    pub fn from_angle(scale: f64, angle: f64, translation: [f64; 2]) -> Self {
-        let (sine, cosine) = angle.sin_cos();
-        let rotation = Matrix2::new(cosine, -sine, sine, cosine);
-        Self { scale, rotation, translation: translation.into() }
-    }
-
-    pub fn angle(&self) -> f64 {
-        self.rotation[(1, 0)].atan2(self.rotation[(0, 0)])
     }
 }
 

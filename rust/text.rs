@@ -8,7 +8,7 @@ use ndarray::{Array2, ArrayView2};
 /// every row must have as many.
 pub fn parse_rows<'a>(
     rows: impl ExactSizeIterator<Item = &'a str>,
-    separator: Option<u8>,
+    separator: Option<char>,
     columns: Option<&[usize]>,
 ) -> Option<Array2<f64>> {
     let count = rows.len();
@@ -16,14 +16,7 @@ pub fn parse_rows<'a>(
     for row in rows {
         cells.clear();
         match separator {
-            Some(separator) => cells.extend(row.as_bytes().split(|&byte| byte == separator).scan(
-                0,
-                |start, cell| {
-                    let text = row.get(*start..*start + cell.len());
-                    *start += cell.len() + 1;
-                    text
-                },
-            )),
+            Some(separator) => cells.extend(row.split([separator])),
             None => cells.extend(row.split_ascii_whitespace()),
         }
         if columns.is_none() && *width.get_or_insert(cells.len()) != cells.len() {
@@ -64,7 +57,7 @@ mod tests {
         let rows = array![[0.1 + 0.2, -1e-300], [290.0, f64::MAX]];
         let text = spell_rows(rows.view(), &["é;", "; ", "\n"]);
         assert_eq!(
-            parse_rows(text.iter().map(String::as_str), Some(b';'), Some(&[1, 2])),
+            parse_rows(text.iter().map(String::as_str), Some(';'), Some(&[1, 2])),
             Some(rows)
         );
     }

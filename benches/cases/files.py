@@ -9,10 +9,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from harness import Case
 from PIL import Image
 
 import iurs
+from harness import Case
 from iurs.cli import main
 from iurs.io import read_dataset, read_image, read_landmarks, read_table, write_landmarks
 
@@ -159,7 +159,7 @@ def ransac_command(rows):
 def mixture_command(rows):
     from sklearn.mixture import GaussianMixture
 
-    points, path = iurs.datasets.mixture_2d(7, n_points=rows), new_path("sizes.csv")
+    points, path = iurs.datasets.mixture_2d(random_state=7, n_points=rows), new_path("sizes.csv")
     np.savetxt(path, points, "%.6f", ",", header="x,y", comments="")
     peer = GaussianMixture(2, tol=1e-8, max_iter=1000, random_state=0)
     return partial(command, "mixture", path, "-k", 2), lambda: peer.fit(plain_table(path))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from . import models as models
 from ._core import __version__ as __version__
 from ._edges import fit_edges, fit_mask
-from ._errors import ConvergenceWarning, DataWarning, IursWarning
+from ._errors import ConvergenceWarning, DataWarning, IursWarning, NotFittedError
 from ._locate import ActiveShapeModel, Contour, PoseBounds, SearchStep, ShapeFit, edge_map
 from ._mixture import GaussianMixture, MixtureSelection
 from ._ransac import (
@@ -45,6 +45,7 @@ __all__ = [
     "MixtureSelection",
     "ModelQuality",
     "NoModelError",
+    "NotFittedError",
     "PointDistributionModel",
     "PolarPDM",
     "PolynomialPDM",

@@ -32,6 +32,19 @@ class DataWarning(IursWarning):
     __module__ = "iurs"
 
 
+class NotFittedError(ValueError, AttributeError):
+    """A model was used before ``fit``. With scikit-learn loaded, a mixture raises that one's error.
+
+    >>> try:
+    ...     iurs.PointDistributionModel().sample(1)
+    ... except iurs.NotFittedError:
+    ...     print("fit it first")
+    fit it first
+    """
+
+    __module__ = "iurs"
+
+
 def warn(message: str, category: type[IursWarning]) -> None:
     """Warn at the line of the user's code that called into iurs."""
     frame: FrameType | None = sys._getframe()

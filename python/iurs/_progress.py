@@ -21,12 +21,12 @@ def progress(verbose: int, task: str, figure: str = "") -> AbstractContextManage
 
 @contextmanager
 def _shown(verbose: int, task: str, figure: str) -> Iterator[Report]:
-    def describe(value: float) -> str:
-        return "" if math.isnan(value) else f"{figure} {value:.8g}"
+    def describe(value: float, digits: int) -> str:
+        return "" if math.isnan(value) else f"{figure} {value:.{digits}g}"
 
     if verbose > 1:
         yield lambda done, total, value: print(
-            f"{task} {done}/{total} {describe(value)}".rstrip(), file=sys.stderr
+            f"{task} {done}/{total} {describe(value, 10)}".rstrip(), file=sys.stderr
         )
         return
 
@@ -38,5 +38,5 @@ def _shown(verbose: int, task: str, figure: str) -> Iterator[Report]:
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
         row = bar.add_task("", total=None)
         yield lambda done, total, value: bar.update(
-            row, completed=done, total=total, description=describe(value)
+            row, completed=done, total=total, description=describe(value, 6)
         )

@@ -84,7 +84,7 @@ def load(path: FilePath) -> Any:
 
     A damaged file, a file of another kind and one in a newer format raise ``ValueError``.
 
-    >>> iurs.GaussianMixture(3).fit(iurs.datasets.mixture_1d(0)).save("mixture.iurs")
+    >>> iurs.GaussianMixture(3).fit(iurs.datasets.mixture_1d(random_state=0)).save("mixture.iurs")
     >>> iurs.load("mixture.iurs").means_.shape
     (3, 1)
     """

@@ -73,6 +73,12 @@ fn guard<T>(work: impl FnOnce() -> Result<T>) -> PyResult<T> {
     Ok(result?)
 }
 
+/// The threads that `n_jobs` stands for.
+#[pyfunction]
+fn thread_count(n_jobs: Option<isize>) -> PyResult<usize> {
+    Ok(Runtime::new(n_jobs, None)?.threads())
+}
+
 #[pyfunction]
 fn simd_levels() -> Vec<&'static str> {
     simd::level_names()
@@ -103,6 +109,7 @@ fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
     // Connects to NumPy now, so that one that does not fit fails the import and not the first call.
     PyArray1::<f64>::zeros(core.py(), 0, false).try_readonly()?;
     core.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    core.add_function(wrap_pyfunction!(thread_count, core)?)?;
     core.add_function(wrap_pyfunction!(simd_levels, core)?)?;
     core.add_function(wrap_pyfunction!(choose_simd_level, core)?)?;
     add_area(core, "edges", edges::register)?;

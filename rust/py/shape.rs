@@ -192,7 +192,7 @@ fn place<'py>(
     let placed = PyArrayDyn::zeros(py, points.shape(), false);
     let mut borrowed = placed.readwrite();
     let out = borrowed.as_slice_mut()?;
-    py.detach(|| {
+    run(py, Some(1), None, |_| {
         in_dimension!(translation.len(), {
             let rotation = SMatrix::from_fn(|row, column| rotation[[row, column]]);
             let translation = SMatrix::from_fn(|row, _| translation[row]);
@@ -393,7 +393,7 @@ fn place_landmarks<'py>(
     let landmarks = run(py, n_jobs, progress, |runtime| {
         let outlines = runtime.map(contours.iter().enumerate(), 5e3, |(index, contour)| {
             Outline::new(to_points(contour.view()))
-                .map_err(|error| invalid!("outlines[{index}]: {error}"))
+                .map_err(|error| error.within(&format!("outlines[{index}]")))
         })?;
         sliding::place_landmarks(&outlines, count, runtime)
     })?;

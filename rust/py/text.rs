@@ -4,6 +4,7 @@ use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
+use super::run;
 use crate::text;
 
 #[pyfunction]
@@ -12,22 +13,18 @@ fn parse_rows<'py>(
     rows: Vec<PyBackedStr>,
     separator: Option<char>,
     columns: Option<Vec<usize>>,
-) -> Option<Bound<'py, PyArray2<f64>>> {
-    let separator = separator
-        .map(|separator| u8::try_from(separator).ok().filter(u8::is_ascii).ok_or(()))
-        .transpose()
-        .ok()?;
-    let values = py.detach(|| {
-        text::parse_rows(rows.iter().map(|row| &**row), separator, columns.as_deref())
-    })?;
-    Some(values.into_pyarray(py))
+) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+    let rows = rows.iter().map(|row| &**row);
+    let values =
+        run(py, Some(1), None, |_| Ok(text::parse_rows(rows, separator, columns.as_deref())))?;
+    Ok(values.map(|values| values.into_pyarray(py)))
 }
 
 /// The template has a `%r` for each number of a row.
 #[pyfunction]
-fn spell_rows(rows: PyReadonlyArray2<f64>, template: &str) -> Vec<String> {
-    let (py, rows) = (rows.py(), rows.as_array());
-    py.detach(|| text::spell_rows(rows, &template.split("%r").collect::<Vec<_>>()))
+fn spell_rows(rows: PyReadonlyArray2<f64>, template: &str) -> PyResult<Vec<String>> {
+    let (py, rows, pieces) = (rows.py(), rows.as_array(), Vec::from_iter(template.split("%r")));
+    run(py, Some(1), None, |_| Ok(text::spell_rows(rows, &pieces)))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -245,7 +245,7 @@ pub fn constants<V: Lanes, const D: usize>(like: V, values: [f64; D]) -> [V; D] 
 
 /// The eigenvalues of `[[p, s], [s, q]]`, larger first, and the larger one's unit eigenvector.
 #[inline(always)]
-pub fn symmetric_eigen<V: Lanes>(p: V, q: V, s: V) -> ([V; 2], [V; 2]) {
+pub fn eigen_2x2<V: Lanes>(p: V, q: V, s: V) -> ([V; 2], [V; 2]) {
     let (mean, half) = ((p + q) * 0.5, (p - q) * 0.5);
     let gap = norm_squared([half, s]).sqrt() + 1e-100;
     ([mean + gap, mean - gap], unit(choose(half.above(0.0), [gap + half, s], [s, gap - half])))

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, Matrix3, SMatrix, SVector};
 
-use super::algebra::{dot_plus, symmetric_eigen};
+use super::algebra::{dot_plus, eigen_2x2};
 use super::lanes::{Doubles, Lanes, array};
 use super::table::{BLOCK, Cell, Cells};
 use crate::dispatch;
@@ -178,7 +178,7 @@ impl Gram {
     pub fn extreme_axes<const D: usize>(&self) -> Option<[[f64; D]; 2]> {
         let scatter = self.scatter::<D>(1, 1);
         if D == 2 {
-            let (_, [x, y]) = symmetric_eigen(scatter[0], scatter[3], scatter[1]);
+            let (_, [x, y]) = eigen_2x2(scatter[0], scatter[3], scatter[1]);
             return Some([[-y, x], [x, y]].map(|axis| std::array::from_fn(|i| axis[i])));
         }
         let eigen = Matrix3::from_column_slice(scatter.as_slice())

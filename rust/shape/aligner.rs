@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use nalgebra::{SMatrix, SVector};
 
-use super::lanes::{self, GROUP, Map, Packed};
 use super::measure::{Extent, Measure};
+use super::points::{self, GROUP, Map, Packed};
 use super::set::{Shapes, flaw, has_infinity, is_present};
 use crate::similarity::{Comparison, Moments, Similarity, mirrors, pairs};
 use crate::{Result, dispatch, ensure};
@@ -65,7 +65,7 @@ impl<'a, const D: usize> Aligner<'a, D> {
         Batch { shapes, first, extents }: Batch<D>,
         mut act: impl FnMut(Range<usize>, &[Comparison<D>]) -> Result<()>,
     ) -> Result<()> {
-        let size = lanes::group_size(shapes.landmarks);
+        let size = points::group_size(shapes.landmarks);
         let (mut crosses, mut comparisons) = ([SMatrix::zeros(); GROUP], Vec::with_capacity(size));
         for (first, extents) in (first..).step_by(size).zip(extents.chunks(size)) {
             let range = first..first + extents.len();
@@ -73,7 +73,7 @@ impl<'a, const D: usize> Aligner<'a, D> {
                 let each = shapes.points(range.clone()).chunks(shapes.landmarks).zip(extents);
                 dispatch!(simd => for ((shape, extent), cross) in each.zip(&mut crosses) {
                     let centre = extent.map_or(SVector::zeros(), |extent| extent.centre);
-                    *cross = lanes::cross(simd, shape, centre, weighted);
+                    *cross = points::cross(simd, shape, centre, weighted);
                 });
             }
             comparisons.clear();
@@ -115,7 +115,7 @@ impl<'a, const D: usize> Aligner<'a, D> {
             }
             let points = shapes.points(range.clone());
             let out = rest.split_off_mut(..points.len()).expect("room for each");
-            lanes::write_mapped(points, &maps, out);
+            points::write_mapped(points, &maps, out);
             if convention == Convention::Orthogonal {
                 let own = &outcomes[range.start - batch.first..];
                 for ((shape, map), outcome) in out.chunks_mut(shapes.landmarks).zip(&maps).zip(own) {

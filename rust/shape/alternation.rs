@@ -5,10 +5,10 @@
 
 use nalgebra::SVector;
 
-use super::lanes::{self, Packed};
 use super::measure::Measure;
 use super::model::ShapeModel;
 use super::placement::Placement;
+use super::points::{self, Packed};
 use super::set::centroid;
 use crate::dispatch;
 use crate::similarity::{Moments, Similarity};
@@ -53,7 +53,7 @@ impl<'a, const D: usize> Alternation<'a, D> {
         let Self { model, modes, .. } = self;
         let (count, target_mean) = (target.len() as f64, self.measure.extent_of(target)?.centre);
         let cross = |other: &Packed<D, D>| {
-            dispatch!(simd => lanes::cross(simd, target, target_mean, other)).transpose()
+            dispatch!(simd => points::cross(simd, target, target_mean, other)).transpose()
         };
         let mean_cross = cross(&self.centred_mean);
         let crosses: Vec<_> = modes.iter().map(|mode| cross(&mode.moves)).collect();

@@ -3,7 +3,7 @@
 use fearless_simd::f64x8;
 use ndarray::{Array2, ArrayView3};
 
-use super::lanes::Packed;
+use super::points::Packed;
 use super::set::Shapes;
 use super::vectors::{LANES, load};
 use crate::simd::*;

@@ -7,9 +7,9 @@ use ndarray::{Array2, ArrayView3, ArrayViewMut3};
 
 pub use super::aligner::Convention;
 use super::aligner::{Aligner, Batch};
-use super::lanes::{self, Map, Packed};
 use super::measure::{Extent, Measure};
 use super::mirror::{Hand, odd_ones};
+use super::points::{self, Map, Packed};
 use super::set::{Shapes, centroid, fill_ranges, is_present, size, unit_weights, values_mut};
 use crate::linalg::symmetric_eigen;
 use crate::similarity::{Comparison, Similarity, mirrors};
@@ -204,7 +204,7 @@ impl<'a, const D: usize> Set<'a, D> {
     /// Adds the mapped shapes to `sums`. The mean is centred, so only one with gaps has an offset.
     fn add_group(&self, group: Range<usize>, maps: &[Map<D>], sums: &mut Packed<D, D>) {
         if self.extents[group.clone()].iter().all(Option::is_some) {
-            return lanes::add_mapped(self.shapes.points(group), maps, sums);
+            return points::add_mapped(self.shapes.points(group), maps, sums);
         }
         for (index, map) in group.zip(maps) {
             let points = self.shapes.get(index).iter().enumerate();

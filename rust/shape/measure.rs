@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nalgebra::{SMatrix, SVector};
 
-use super::lanes::{self, Packed};
+use super::points::{self, Packed};
 use super::set::Shapes;
 use crate::dispatch;
 use crate::simd::Simd;
@@ -72,7 +72,7 @@ impl<'a, const D: usize> Measure<'a, D> {
     fn extent<S: Simd>(&self, simd: S, shape: &[[f64; D]]) -> Option<Extent<D>> {
         // The squares about this landmark are at most N + 1 times the spread, so few digits cancel.
         let origin = SVector::from(shape[self.heaviest]);
-        let (sum, squares) = lanes::sums(simd, shape, origin, &self.packed);
+        let (sum, squares) = points::sums(simd, shape, origin, &self.packed);
         let shift = sum * self.inverse_total;
         let spread = squares - shift.dot(&sum);
         is_spread(spread).then_some(Extent { centre: origin + shift, spread })

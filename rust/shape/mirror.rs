@@ -3,7 +3,7 @@
 use nalgebra::SVector;
 use ndarray::ArrayView3;
 
-use super::lanes::{self, Packed};
+use super::points::{self, Packed};
 use super::set::{Shapes, centroid, is_present};
 use crate::similarity::{Comparison, mirrors, nearest_rotation};
 use crate::{Result, Runtime, dispatch};
@@ -72,7 +72,7 @@ pub fn survey<const D: usize>(
         let mut suspects = Vec::new();
         dispatch!(simd => for index in range {
             let shape = shapes.get(index);
-            let cross = lanes::cross(simd, shape, shape[0].into(), &centred);
+            let cross = points::cross(simd, shape, shape[0].into(), &centred);
             if cross.sum().is_nan() || mirrors(&cross) {
                 suspects.push(index);
             }

@@ -8,8 +8,8 @@ use ndarray::{Array2, ArrayView2, ArrayView3, ArrayViewMut3};
 
 use super::aligner::{Aligner, Batch, Convention};
 use super::joints::{Joints, Link};
-use super::lanes::GROUP;
 use super::pca::{self, Components, Keep, leading_sign};
+use super::points::GROUP;
 use super::set::{Shapes, centroid, fill_ranges, size, values_mut};
 use super::vectors::{add_scaled, combine, dot};
 use crate::similarity::is_spread;

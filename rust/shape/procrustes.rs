@@ -6,8 +6,8 @@ use nalgebra::SVector;
 use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::aligner::{Aligner, Batch, compare_in_part, squared_error};
-use super::lanes::{Map, write_mapped};
 use super::measure::Measure;
+use super::points::{Map, write_mapped};
 use super::set::{Shapes, fill_ranges, flaw, has_infinity, unit_weights, values_mut};
 use crate::similarity::{Comparison, Similarity, mirrors};
 use crate::{Result, Runtime, dispatch, ensure};

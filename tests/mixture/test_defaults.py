@@ -19,7 +19,7 @@ def blobs():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_example_in_one_dimension_reaches_the_optimum_near_the_truth(seed):
-    X = iurs.datasets.mixture_1d(seed)
+    X = iurs.datasets.mixture_1d(random_state=seed)
     model = fitted(X, 3, random_state=seed)
     truth = {"means_init": [10, 20, 30], "precisions_init": [1 / 4, 1 / 25, 1]}
     best = fitted(X, 3, tol=1e-13, accelerate=False, max_iter=10_000, **truth)
@@ -31,7 +31,7 @@ def test_the_example_in_one_dimension_reaches_the_optimum_near_the_truth(seed):
 
 
 def test_the_example_in_two_dimensions_leaves_about_50_points_outside():
-    X = iurs.datasets.mixture_2d(0)
+    X = iurs.datasets.mixture_2d(random_state=0)
     model = fitted(X, 2)
     _, means, covariances = in_order(model)
     assert_allclose(means, [[0, 0], [30, 10]], atol=1.5)
@@ -181,7 +181,7 @@ def test_a_fit_with_missing_values_is_unbiased_where_dropping_rows_is_not():
 
 
 def test_stopping_short_warns_and_a_warm_start_goes_on():
-    X = iurs.datasets.mixture_1d(0)
+    X = iurs.datasets.mixture_1d(random_state=0)
     with pytest.warns(iurs.ConvergenceWarning, match="max_iter=2"):
         model = fitted(X, 3, max_iter=2, n_init=1, warm_start=True)
     assert (model.converged_, model.n_iter_) == (False, 2)

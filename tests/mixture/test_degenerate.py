@@ -34,7 +34,7 @@ def test_an_open_search_finds_the_true_count(k):
 
 
 def test_the_example_has_three_components_also_as_a_normalised_histogram():
-    X = iurs.datasets.mixture_1d(0)
+    X = iurs.datasets.mixture_1d(random_state=0)
     assert fitted(X, "auto").n_components_ == 3
     assert fitted(X, "auto", np.full(1000, 1e-3)).n_components_ == 3
     assert fitted(X, 3).selection_ is None

@@ -229,7 +229,7 @@ def test_a_damaged_state_is_refused(key, damage):
 
 
 def test_the_histogram_has_the_components_and_their_sum():
-    X = iurs.datasets.mixture_1d(0)
+    X = iurs.datasets.mixture_1d(random_state=0)
     *components, total = iurs.plot.mixture_histogram(fitted(X, 3), X).lines[-4:]
     x, y = total.get_data()
     assert_allclose(sum(line.get_ydata() for line in components), y)

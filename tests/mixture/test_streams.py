@@ -41,7 +41,7 @@ def test_one_component_has_the_moments_of_the_whole_stream():
 
 @pytest.mark.filterwarnings("ignore::iurs.DataWarning")
 def test_tiny_batches_recover_from_their_first_fit():
-    X = np.random.default_rng(0).permutation(iurs.datasets.mixture_1d(0))
+    X = np.random.default_rng(0).permutation(iurs.datasets.mixture_1d(random_state=0))
     assert streamed(X, 250, 3).score(X) > fitted(X, 3).score(X) - 0.01
 
 
@@ -56,7 +56,9 @@ def test_a_late_cluster_is_found_and_the_memory_is_bounded():
 def test_components_keep_their_places_along_a_stream():
     model = iurs.GaussianMixture(3)
     places = {
-        tuple(np.argsort(model.partial_fit(iurs.datasets.mixture_1d(seed)).means_[:, 0]))
+        tuple(
+            np.argsort(model.partial_fit(iurs.datasets.mixture_1d(random_state=seed)).means_[:, 0])
+        )
         for seed in range(20)
     }
     assert len(places) == 1
@@ -72,7 +74,7 @@ def test_a_stream_goes_on_from_a_fit_with_weights_and_fixed_parts():
         [0.3] * 2 + [0.4], [10, 20, 30], [9] * 3, fixed="means"
     )
     for seed in range(5):
-        model.partial_fit(iurs.datasets.mixture_1d(seed))
+        model.partial_fit(iurs.datasets.mixture_1d(random_state=seed))
     assert_array_equal(model.means_.ravel(), [10, 20, 30])
     assert_allclose(model.weights_, [0.2, 0.5, 0.3], atol=0.03)
 

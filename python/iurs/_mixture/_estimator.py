@@ -5,15 +5,12 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any, Self
 
+from .._errors import NotFittedError
 from ._data import Data, read
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-
-class NotFittedError(ValueError, AttributeError):
-    """Stands in for scikit-learn's error while that is not loaded."""
 
 
 class Estimator:

@@ -15,10 +15,6 @@ from ._parts import Parts
 MAX_DEGREE = 10
 
 
-class NotFittedError(ValueError, AttributeError):
-    """A model was used before ``fit``."""
-
-
 class Fitted(NamedTuple):
     """A trained model. New shapes are aligned to ``reference`` by ``weights`` and ``rule``."""
 

@@ -10,11 +10,11 @@ import numpy as np
 from .. import _arguments
 from .._arguments import Floats, Seed
 from .._core import shape as core
-from .._errors import DataWarning, warn
+from .._errors import DataWarning, NotFittedError, warn
 from .._storage import Saveable
 from ._alignment import Weights, align, convention, resolve_weights, warn_of_mirrors
 from ._evaluation import ModelQuality, quality
-from ._fitted import Fitted, NotFittedError
+from ._fitted import Fitted
 from ._inputs import deviations, gaps_of, shape_or_set, shape_set
 from ._joints import without_members
 from ._missing import POSTERIOR_MODES, fill_training_set, modes_above_noise, unseen_variance

@@ -17,7 +17,7 @@ from . import _options as shared
 from ._console import columns as aligned
 from ._console import counted, figure, report
 from ._inputs import measured_columns, named_columns
-from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, legend_beside, write_text
+from ._outputs import FIGURE_SUFFIXES, check_suffix, claim, drawing, write_text
 
 if TYPE_CHECKING:
     from ..io import Table
@@ -228,6 +228,5 @@ def _draw(path: Path, titles: list[str], data: Any, estimator: Any, result: Any)
         ax = canvas.add_subplot(projection="3d" if dim == 3 else None)
         draw = plot.structures if hasattr(result, "labels") else plot.ransac
         draw(data, estimator, result, ax=ax)
-        legend_beside(ax)
         if len(titles) == dim:
             ax.set(**{f"{axis}label": literal(title) for axis, title in zip("xyz", titles)})

@@ -30,7 +30,7 @@ def write_sample(folder: Path, seed: int, force: bool) -> None:
     landmarks = Landmarks(shapes.round(), names, [path.name for path in photos])
     write_landmarks(marked, landmarks.select(slice(_MARKED)).flipped(images.shape[1]))
     write_text(points, _table("x,y", datasets.line(0.3, random_state=seed)))
-    write_text(sizes, _table("length,width", datasets.mixture_2d(seed) + 50))
+    write_text(sizes, _table("length,width", datasets.mixture_2d(random_state=seed) + 50))
     print(
         f"Wrote synthetic data to {folder}:",
         f"  photos      {len(photos)} photographs of hands",

@@ -51,8 +51,8 @@ def _line(path: Path, seed: int) -> list[str]:
 def _mixtures(path: Path, seed: int) -> list[str]:
     lines = ["Gaussian mixtures: the number of components is chosen by BIC (truth in brackets)"]
     examples: list[tuple[Floats, Any, Callable[..., object]]] = [
-        (datasets.mixture_1d(seed), datasets.MIXTURE_1D, plot.mixture_histogram),
-        (datasets.mixture_2d(seed), datasets.MIXTURE_2D, plot.mixture_regions),
+        (datasets.mixture_1d(random_state=seed), datasets.MIXTURE_1D, plot.mixture_histogram),
+        (datasets.mixture_2d(random_state=seed), datasets.MIXTURE_2D, plot.mixture_regions),
     ]
     rows = [["component", "weight", "mean", "variance"]]
     with _drawing(path, 14, 4.2) as canvas:

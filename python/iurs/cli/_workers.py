@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
+from .. import _arguments
+from .._core import thread_count
 from .._progress import progress
 
 Item = TypeVar("Item")
@@ -21,7 +22,7 @@ def in_order(
     """``map`` on threads, with a bar if ``task`` is given. Decoding and searching free the GIL."""
     from concurrent.futures import ThreadPoolExecutor
 
-    threads = _threads(jobs)
+    threads = thread_count(_arguments.jobs(jobs))
     pool = ThreadPoolExecutor(threads)
     try:
         waiting = (pool.submit(work, item) for item in items)
@@ -35,10 +36,3 @@ def in_order(
                 yield result
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _threads(jobs: int | None) -> int:
-    """The same count as ``n_jobs`` gives in the library."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    stated = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-    return min(jobs or (stated.isdecimal() and int(stated)) or cores or 1, 256)

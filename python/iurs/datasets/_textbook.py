@@ -56,19 +56,19 @@ def line(inlier_ratio: float, n_points: int = 1000, random_state: Seed = None) -
     return points
 
 
-def mixture_1d(random_state: Seed = None, *, n_points: int = 1000) -> Floats:
+def mixture_1d(n_points: int = 1000, random_state: Seed = None) -> Floats:
     """Points ``(n_points, 1)`` from the three overlapping components of ``MIXTURE_1D``.
 
-    >>> iurs.datasets.mixture_1d(0).shape
+    >>> iurs.datasets.mixture_1d(random_state=0).shape
     (1000, 1)
     """
     return _sample(MIXTURE_1D, n_points, random_state)
 
 
-def mixture_2d(random_state: Seed = None, *, n_points: int = 1000) -> Floats:
+def mixture_2d(n_points: int = 1000, random_state: Seed = None) -> Floats:
     """Points ``(n_points, 2)`` from the broad and the narrow component of ``MIXTURE_2D``.
 
-    >>> iurs.datasets.mixture_2d(0).shape
+    >>> iurs.datasets.mixture_2d(random_state=0).shape
     (1000, 2)
     """
     return _sample(MIXTURE_2D, n_points, random_state)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import models
 from .._arguments import Floats, points
-from ._style import DATA, INK, MODEL, MUTED, axes, colour
+from ._style import DATA, INK, MODEL, MUTED, axes, colour, joined, legend_below
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +25,9 @@ MOST_POINTS = 20_000
 AnyModel = models.Model[Any] | models.Custom
 
 
-def ransac(data: Data, model: AnyModel, result: RansacResult[Any], ax: Axes | None = None) -> Axes:
+def ransac(
+    data: Data, model: AnyModel, result: RansacResult[Any], *, ax: Axes | None = None
+) -> Axes:
     """Draw inliers and outliers with the fitted model.
 
     Curves and surfaces are drawn through the points. A match is a line from its first point to
@@ -42,7 +44,7 @@ def ransac(data: Data, model: AnyModel, result: RansacResult[Any], ax: Axes | No
 
 
 def structures(
-    data: Data, model: AnyModel, result: Structures[Any], ax: Axes | None = None
+    data: Data, model: AnyModel, result: Structures[Any], *, ax: Axes | None = None
 ) -> Axes:
     """Draw each structure that `iurs.ransac_multi` found in a colour of its own, as `ransac` does.
 
@@ -70,14 +72,14 @@ def _draw(
     for label, (fill, _, name) in enumerate([(MUTED, "", "outliers"), *styles], -1):
         rows = shown & (labels == label)
         if ends is not None:
-            lines = _joined(np.stack([starts[rows], ends[rows]], axis=1))
+            lines = joined(np.stack([starts[rows], ends[rows]], axis=1))
             ax.plot(*lines.T, color=fill, linewidth=0.6, alpha=0.25 if label < 0 else 0.8)
         name = f"{name} ({np.count_nonzero(labels == label)})"
         ax.plot(*starts[rows].T, "o", color=fill, markersize=size, markeredgewidth=0, label=name)
     ax.autoscale_view()
     for label, (parameters, (_, stroke, _)) in enumerate(zip(fits, styles)):
         if (own := starts[labels == label]).size and (curves := _curves(parameters, own)):
-            ax.plot(*_joined(curves).T, color=stroke, linewidth=1.6 if ax.name != "3d" else 0.7)
+            ax.plot(*joined(curves).T, color=stroke, linewidth=1.6 if ax.name != "3d" else 0.7)
     if isinstance(model, models.Linear):
         several = len(fits) > 0 and len(fits[0].coef) > 1
         ax.set(xlabel="predicted y" if several else "x", ylabel="y")
@@ -85,7 +87,7 @@ def _draw(
         ax.set_aspect("equal")
     if ends is not None and starts.shape[1] == 2:
         ax.yaxis.set_inverted(True)
-    ax.legend(markerscale=5 / size, fontsize="small", loc="upper right")
+    legend_below(ax, markerscale=5 / size)
     return ax
 
 
@@ -157,11 +159,3 @@ def _spread(offsets: Floats, axis: Floats, count: int) -> Floats:
 def _across(axis: Floats) -> Floats:
     """Two unit vectors at right angles to an axis and to each other."""
     return np.asarray(np.linalg.svd(axis[None])[2][1:], np.float64)
-
-
-def _joined(lines: Any) -> Floats:
-    """Lines as one array with gaps, which is far quicker to draw."""
-    if isinstance(lines, np.ndarray):
-        gaps = np.full_like(lines[:, :1], np.nan)
-        return np.concatenate([lines, gaps], axis=1).reshape(-1, lines.shape[2])
-    return np.concatenate([_joined(line[None]) for line in lines])

@@ -14,7 +14,7 @@ from .._locate._inputs import resolve_contours
 from .._locate._options import Contour
 from .._shape import GeneralizedAlignment, ShapeModel
 from .._shape._inputs import one_shape, shape_set
-from ._style import DATA, INK, MODEL, MUTED, axes, colour, literal
+from ._style import DATA, INK, MODEL, MUTED, axes, colour, joined, legend_below, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,7 +83,7 @@ def aligned_shapes(
     _draw(ax, members, chains, color=DATA, label=f"{len(members)} shapes", **faint)
     _draw(ax, mean[None], chains, color=MODEL, linewidth=1.5, label="mean", markersize=2.5)
     _mark(ax, mean, chains, MODEL, first_number)
-    _legend_below(ax)
+    legend_below(ax)
     return ax
 
 
@@ -108,11 +108,11 @@ def mode(
     for shape, (label, color) in zip(sweep[::10], _stops(sigmas)):
         _draw(ax, shape[None], chains, color=color, label=label, markersize=2.5)
     for half, color in ((sweep[:11], DATA), (sweep[10:], MODEL)):
-        paths = _joined(half.swapaxes(0, 1))
+        paths = joined(half.swapaxes(0, 1))
         ax.plot(*paths.T, color=MUTED if chains else color, linewidth=0.8, zorder=1)
     _mark(ax, sweep[10], chains, INK, first_number)
     ax.set_title(_mode_name(model, index))
-    _legend_below(ax)
+    legend_below(ax)
     return ax
 
 
@@ -144,7 +144,7 @@ def modes(
         _draw(ax, shapes, chains, color=color, markersize=2)
         if not chains:
             paths = np.stack([grid[:, 1] + places[:, None], shapes], axis=2).reshape(-1, 2, 2)
-            ax.plot(*_joined(paths).T, color=color, linewidth=0.8)
+            ax.plot(*joined(paths).T, color=color, linewidth=0.8)
     ax.set_xticks(cell[0] * np.arange(3), [label for label, _ in _stops(sigmas)])
     ax.set_yticks(cell[1] * np.arange(count), [_mode_name(model, row) for row in range(count)])
     ax.tick_params(length=0)
@@ -163,7 +163,7 @@ def variance(model: ShapeModel, *, ax: Axes | None = None) -> Axes:
     ax.plot(numbers, shares.cumsum(), "o-", markersize=4, color=MODEL, label="running sum")
     ax.set(xlabel="mode", ylabel="share of the variance (%)", ylim=(0, 102))
     ax.locator_params(axis="x", integer=True)
-    _legend_below(ax)
+    legend_below(ax)
     return ax
 
 
@@ -202,7 +202,7 @@ def scores(
         ax.plot(*values[names == name].T, linestyle="", markersize=5, label=label, **style)
     if groups is not None:
         cut = f"the first {_MOST_GROUPS} of {len(distinct)} groups"
-        _legend_below(ax, cut if len(distinct) > _MOST_GROUPS else None)
+        legend_below(ax, cut if len(distinct) > _MOST_GROUPS else None)
     return ax
 
 
@@ -221,13 +221,13 @@ def _draw(
 ) -> None:
     """All the shapes as one artist: their contours, or their landmarks if there is no contour."""
     if not chains:
-        ax.plot(*_joined(shapes).T, "o", **{"markersize": 3, **style})
+        ax.plot(*joined(shapes).T, "o", **{"markersize": 3, **style})
         return
     curves = []
     for chain in chains:
         ring = chain.indices + chain.indices[:1] if chain.closed else chain.indices
         curve = spline(shapes[:, chain.indices], chain.closed) if smooth else shapes[:, ring]
-        curves.append(_joined(curve))
+        curves.append(joined(curve))
     ax.plot(*np.concatenate(curves).T, **style)
 
 
@@ -243,22 +243,6 @@ def _number(ax: Axes, shape: Floats, first: int = 0) -> None:
     for index, point in enumerate(shape, first):
         if np.isfinite(point).all():
             ax.text(*point, f"  {index}", fontsize=7, color=INK, va="bottom")  # type: ignore[call-arg]
-
-
-def _legend_below(ax: Axes, title: str | None = None) -> None:
-    """A legend under the axis and its label, where it hides nothing."""
-    from matplotlib.transforms import ScaledTranslation
-
-    inches = 0.45 if ax.get_xlabel() else 0.25
-    below = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
-    place: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-    ax.legend(loc="upper center", ncols=3, title=title, fontsize="small", frameon=False, **place)
-
-
-def _joined(curves: Floats) -> Floats:
-    """Curves ``(M, n, dim)`` as one, with a NaN after each, at which matplotlib lifts the pen."""
-    gaps = np.full((len(curves), 1, curves.shape[2]), np.nan)
-    return np.concatenate([curves, gaps], axis=1).reshape(-1, curves.shape[2])
 
 
 def _chains(contours: Iterable[Contour] | None, shape: Floats) -> tuple[Contour, ...]:

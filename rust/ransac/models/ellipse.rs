@@ -71,7 +71,7 @@ impl Geometry for Ellipse {
         let determinant = a * c * 4.0 - b * b;
         let centre = scaled([b * e - c * d * 2.0, b * d - a * e * 2.0], determinant.recip());
         let level = (dot([d, e], centre) * -0.5).recip();
-        let ([steep, flat], [x, y]) = symmetric_eigen(a * level, c * level, b * level * 0.5);
+        let ([steep, flat], [x, y]) = eigen_2x2(a * level, c * level, b * level * 0.5);
         let (axes, sound) = ([size / flat.sqrt(), size / steep.sqrt()], sound & size.above(1e-10));
         let is_ellipse = (steep * (DEGENERATE * DEGENERATE)).below(flat) & flat.above(0.0);
         solutions.push(&[&plus_scaled(first, size, centre), &axes, &[y, -x]], sound & is_ellipse);
@@ -104,7 +104,7 @@ impl Geometry for Ellipse {
         let (step, [x, y, a, b, cosine, sine]) = (gram.step(fraction)?, part(model, 0));
         let outwards = |[u, v]: [f64; 2]| [cosine * u - sine * v, sine * u + cosine * v];
         let (axes, major) =
-            symmetric_eigen((a + step[2]).max(0.2 * a), (b + step[3]).max(0.2 * b), step[4]);
+            eigen_2x2((a + step[2]).max(0.2 * a), (b + step[3]).max(0.2 * b), step[4]);
         let centre = plus_scaled([x, y], 1.0, outwards([step[0], step[1]]));
         Some([centre, [axes[0], axes[1].max(0.2 * b).min(axes[0])], unit(outwards(major))].concat())
     }

@@ -40,9 +40,9 @@ def arm(angle):
 
 def trained(kind):
     if kind == "mixture":
-        return iurs.GaussianMixture(2, random_state=0).fit(iurs.datasets.mixture_2d(0))
+        return iurs.GaussianMixture(2, random_state=0).fit(iurs.datasets.mixture_2d(random_state=0))
     if kind == "streamed-mixture":
-        frame = pd.DataFrame(iurs.datasets.mixture_2d(0), columns=["x", "y"])
+        frame = pd.DataFrame(iurs.datasets.mixture_2d(random_state=0), columns=["x", "y"])
         model = iurs.GaussianMixture(range(1, 4), covariance_type="diag", random_state=0)
         return model.partial_fit(frame[:60]).partial_fit(frame[60:120])
     if kind.endswith("search"):
