@@ -21,7 +21,7 @@ def test_the_share_of_points_on_the_line():
     [(datasets.mixture_1d, datasets.MIXTURE_1D), (datasets.mixture_2d, datasets.MIXTURE_2D)],
 )
 def test_mixtures_have_their_moments(sample, truth):
-    points = sample(0, n_points=200_000)
+    points = sample(200_000, random_state=0)
     mean = truth.weights @ truth.means
     offsets = truth.means - mean
     spread = np.tensordot(
