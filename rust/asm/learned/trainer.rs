@@ -70,8 +70,9 @@ impl Trainer {
         for (index, size) in sizes.iter().enumerate() {
             ensure!(
                 (MIN_SIZE..1e6).contains(size),
-                "shapes[{index}] is {size:.3e} pixels across; give pixel positions, of an object \
-                 {MIN_SIZE} to a million pixels across"
+                "shapes[{index}] is {:.2?} pixels across; give pixel positions, of an object \
+                 {MIN_SIZE} to a million pixels across",
+                *size as f32
             );
         }
         sizes.sort_by(f64::total_cmp);
@@ -166,6 +167,7 @@ impl Trainer {
                 let trials =
                     Trial::draw(&examples, examples.len().max(64), SLIGHT_BEND, rng, runtime)?;
                 let profiles = Profiles::learn(&trials, &prior, self.neighbours, pixel, runtime)?;
+                runtime.report(1, 1, f64::NAN)?;
                 (Method::Profile(profiles), 120)
             }
             Kind::Cascade => {
