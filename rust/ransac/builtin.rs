@@ -7,6 +7,7 @@ use super::chance::least_meaningful_support;
 use super::data::{Data, median};
 use super::geometry::{Layout, Parameters, Units};
 use super::gram::Accumulator;
+use super::inliers::Inliers;
 use super::kernels::{Kernels, Probe};
 use super::outcome::{Options, Outcome};
 use super::problem::{Bar, Batch, Pace, Problem, Scored, Support};
@@ -219,6 +220,10 @@ impl Problem for Builtin<'_> {
 
     fn optimize(&self, start: Scored<Parameters>) -> Result<Scored<Parameters>> {
         self.optimize_locally(start)
+    }
+
+    fn basin(&self, optimized: &Scored<Parameters>) -> Option<Inliers> {
+        self.kernels.layout().convex.then(|| self.band(&optimized.model, 2.0).inliers)
     }
 
     fn prefers(&self, new: &Scored<Parameters>, old: &Scored<Parameters>) -> Result<bool> {

@@ -45,7 +45,7 @@ pub trait Callbacks: Sync {
     /// Fits the samples, all at once if vectorized and else one by one, for as long as `receive`
     /// returns true. It gets a model for each sample, or `None` where that is degenerate.
     fn fit(&self, samples: &[u32], receive: &mut Receiver<Self::Model>) -> Result<()>;
-    /// Sets the order of the rows in which `part` counts.
+    /// Sets the rows, some of all, among which `part` counts.
     fn shuffle(&self, order: &[u32]) -> Result<()>;
     /// Calls `visit` for each model, with its verdicts on a part of the rows or on all of them.
     fn judge(
@@ -166,7 +166,7 @@ impl<C: Callbacks> Custom<'_, C> {
             .try_for_each(|models| self.callbacks.judge(models, part.clone(), visit))
     }
 
-    /// The models that pass the early test on up to a quarter of the rows.
+    /// The models that pass the early test on up to half of the shuffled rows.
     fn screen(
         &self,
         mut models: Vec<C::Model>,
@@ -174,13 +174,13 @@ impl<C: Callbacks> Custom<'_, C> {
         background: &mut Background,
         rng: &mut Rng,
     ) -> Result<Vec<C::Model>> {
-        let rows = self.traits.rows;
+        let rows = self.probe_rows();
         if self.shuffled.set(()).is_ok() {
-            self.callbacks.shuffle(&shuffled(rows, rows, rng))?;
+            self.callbacks.shuffle(&shuffled(self.traits.rows, rows, rng))?;
         }
-        let (start, mut seen, mut step) = (rng.below(rows - rows / 4), 0, self.first_look(test));
+        let (start, mut seen, mut step) = (rng.below(rows / 2), 0, self.first_look(test));
         let mut counts = vec![0; models.len()];
-        while !models.is_empty() && seen + step <= rows / 4 {
+        while !models.is_empty() && seen + step <= rows / 2 {
             let mut totals = counts.iter_mut();
             self.judge(&models, Some(start + seen..start + seen + step), &mut |verdicts| {
                 *totals.next().expect("one visit for each model") += self.tally(verdicts).1;
@@ -197,6 +197,12 @@ impl<C: Callbacks> Custom<'_, C> {
                 .unzip();
         }
         Ok(models)
+    }
+
+    /// How many rows are shuffled for the early test. Each model starts at a random one.
+    fn probe_rows(&self) -> usize {
+        let rows = self.traits.rows;
+        (rows / 8).max(16_384).min(rows / 2)
     }
 
     fn first_look(&self, test: &Rejection) -> usize {
@@ -216,13 +222,15 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
     }
 
     fn promising(&self) -> f64 {
-        if self.traits.has_refit { 0.6 } else { 0.8 }
+        if self.traits.has_refit { 0.6 } else { 0.9 }
     }
 
     fn try_samples(&self, samples: Vec<u32>, bar: &Bar, rng: &mut Rng) -> Result<Batch<C::Model>> {
         let Traits { rows, sample_size, has_residuals, .. } = self.traits;
-        let test =
-            bar.test.as_ref().filter(|test| has_residuals && 4 * self.first_look(test) <= rows);
+        let test = bar
+            .test
+            .as_ref()
+            .filter(|test| has_residuals && 2 * self.first_look(test) <= self.probe_rows());
         let mut batch = Batch::new(test.is_some());
         self.callbacks.fit(&samples, &mut |fits| {
             batch

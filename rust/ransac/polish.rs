@@ -91,9 +91,17 @@ impl Builtin<'_> {
         if !self.is_partial() {
             return Ok((model, doubt));
         }
-        // The part has brought the model close, and each pass over all rows is costly.
+        // The part has brought the model close, and each pass over all rows is costly. Where the
+        // step is exact and few outliers lie near the model, one step all but reaches the minimum.
+        let is_easy = self.kernels.layout().convex && 2 * best.support.count > self.table.rows;
         let is_valid = &|model: &[f64]| self.allows(model);
-        let last = Descent { kernels: self.kernels, loss, steps: 25, tolerance: 2e-3, is_valid };
+        let last = Descent {
+            kernels: self.kernels,
+            loss,
+            steps: if is_easy { 1 } else { 25 },
+            tolerance: 2e-3,
+            is_valid,
+        };
         Ok((last.run(model, |model| self.whole.measure(model, loss))?, doubt))
     }
 
@@ -172,7 +180,7 @@ impl Builtin<'_> {
     }
 
     /// The rows that vote for the model within `width` thresholds.
-    fn band(&self, model: &[f64], width: f64) -> Support {
+    pub fn band(&self, model: &[f64], width: f64) -> Support {
         self.kernels.support(model, &self.table, width * self.threshold)
     }
 

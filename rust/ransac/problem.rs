@@ -112,6 +112,11 @@ pub trait Problem: Sync {
     /// Local optimisation: a valid model that is at least as good.
     fn optimize(&self, start: Scored<Self::Model>) -> Result<Scored<Self::Model>>;
 
+    /// The rows that would lead a model back to this optimised one, if more than its inliers.
+    fn basin(&self, _optimized: &Scored<Self::Model>) -> Option<Inliers> {
+        None
+    }
+
     fn prefers(&self, new: &Scored<Self::Model>, old: &Scored<Self::Model>) -> Result<bool> {
         Ok(new.support.score > old.support.score)
     }

@@ -47,7 +47,7 @@ impl Loss {
             let (mut noise, mut gain) = (0.0, 0.0);
             for &square in &inliers {
                 let root = Self { cut: limit, softness }.root_weight(square);
-                noise += root.powi(4) * square;
+                noise += (root * root) * (root * root) * square;
                 gain += root * root * (1.0 - 4.0 / dimension * softness * square * root);
             }
             noise / f64::max(gain, 0.0).powi(2)
@@ -81,6 +81,7 @@ impl std::ops::AddAssign for Cost {
 pub struct Descent<'a> {
     pub kernels: &'a dyn Kernels,
     pub loss: Loss,
+    /// The most steps. The last is taken without a check of its loss.
     pub steps: usize,
     /// The relative gain under which it stops. The model has then moved by the square root of this
     /// share of the noise.
@@ -124,7 +125,7 @@ impl Descent<'_> {
     ) -> Result<(Parameters, bool)> {
         let beyond_cut = self.loss.cut * self.loss.root_weight(self.loss.cut);
         let (mut cost, mut gram) = measure(&model)?;
-        let (mut fraction, mut steps, mut is_last, mut blocked) = (1.0, 1, false, false);
+        let (mut fraction, mut steps, mut is_last, mut blocked) = (1.0, 1, self.steps == 1, false);
         while fraction > 1e-3 {
             held.into_iter().for_each(|term| gram.forget(term));
             let Some(next) = self.kernels.improve(&model, &gram, fraction) else { break };

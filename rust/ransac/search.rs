@@ -22,7 +22,7 @@ pub struct Search<'a, P: Problem> {
     /// The best score before optimisation. Were raw models held to the optimised score, one
     /// polished wrong model would hide every later sample.
     raw_record: f64,
-    /// The inliers of every optimised model.
+    /// The rows that optimised models account for.
     explored: Inliers,
     background: Background,
     /// One for each rung of the sampler.
@@ -232,7 +232,8 @@ impl<'a, P: Problem> Search<'a, P> {
         self.runtime.check()?;
         self.raw_record = self.raw_record.max(score);
         let optimized = self.problem.optimize(raw)?;
-        self.explored.include(&optimized.support.inliers);
+        self.explored
+            .include(self.problem.basin(&optimized).as_ref().unwrap_or(&optimized.support.inliers));
         if self.best.as_ref().map_or(Ok(true), |best| self.problem.prefers(&optimized, best))? {
             self.adopt(optimized);
         }
