@@ -11,7 +11,7 @@ use super::inliers::Inliers;
 use super::kernels::{Kernels, Probe};
 use super::outcome::{Options, Outcome};
 use super::problem::{Bar, Batch, Pace, Problem, Scored, Support};
-use super::sampling::{Sampler, shuffled};
+use super::sampling::{Sampler, working_rows};
 use super::search::Search;
 use super::solutions::Solutions;
 use super::table::Table;
@@ -37,15 +37,9 @@ pub fn ransac(
         return Ok(Outcome::nothing(sample_size, &options));
     }
     let mut rng = Rng::new(options.seed);
-    let rows = shuffled(data.rows, working_rows(data.rows, sample_size, &options), &mut rng);
-    let sampler = match options.quality {
-        Some(quality) => {
-            runtime.check()?;
-            let quality = rows.iter().map(|&row| quality[row as usize]);
-            Sampler::progressive(quality, sample_size, options.seed)
-        }
-        None => Sampler::uniform(rows.len(), sample_size),
-    };
+    let rows = working_rows(data.rows, sample_size, &options, &mut rng);
+    runtime.check()?;
+    let sampler = Sampler::among(&rows, sample_size, &options);
     runtime.check()?;
     let threshold = (options.threshold * whole.scale()).clamp(1e-100, 1e100);
     let problem = Builtin {
@@ -83,14 +77,6 @@ pub fn ransac_batch(
         ransac(*data, &**model, *options, None, runtime)
             .map_err(|error| error.within(&format!("problems[{index}]")))
     })
-}
-
-/// The search runs on a random part of a large data set: enough rows that the weakest structure
-/// that the cap could find has some hundred among them.
-fn working_rows(rows: usize, sample_size: usize, options: &Options) -> usize {
-    let weakest = (5.0 / options.max_trials as f64).powf(1.0 / sample_size as f64);
-    let enough = ((64.0 / weakest) as usize).max(4096).max(64 * sample_size);
-    if options.quality.is_some() || rows < 2 * enough { rows } else { enough }
 }
 
 /// Shuffled, normalised rows and the model to fit to them.
@@ -226,18 +212,7 @@ impl Problem for Builtin<'_> {
         self.kernels.layout().convex.then(|| self.band(&optimized.model, 2.0).inliers)
     }
 
-    fn prefers(&self, new: &Scored<Parameters>, old: &Scored<Parameters>) -> Result<bool> {
-        let lead = new.support.score - old.support.score;
-        let disputed = new.support.count + old.support.count
-            - 2 * new.support.inliers.shared(&old.support.inliers);
-        // A part of the rows cannot rank two different structures of about the same size.
-        if self.is_partial()
-            && 4 * disputed > old.support.count
-            && lead * lead < 16.0 * disputed as f64
-        {
-            return Ok(self.whole.score(&new.model, self.threshold)?
-                > self.whole.score(&old.model, self.threshold)?);
-        }
-        Ok(lead > 0.0)
+    fn total_score(&self, model: &Parameters) -> Result<Option<f64>> {
+        self.is_partial().then(|| self.whole.score(model, self.threshold)).transpose()
     }
 }

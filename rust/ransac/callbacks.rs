@@ -1,14 +1,13 @@
 //! RANSAC with the caller's own model.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::inliers::Inliers;
 use super::outcome::{Attempt, Options, Outcome};
 use super::problem::{Bar, Batch, Pace, Problem, Scored, Support};
 use super::rejection::{Background, Rejection};
-use super::sampling::{Sampler, shuffled};
+use super::sampling::{Sampler, working_rows};
 use super::search::Search;
 use crate::rng::Rng;
 use crate::{Result, Runtime, dispatch};
@@ -69,20 +68,26 @@ pub fn ransac_callbacks<C: Callbacks>(
     if rows < sample_size {
         return Ok(Outcome::nothing(sample_size, &options));
     }
-    let sampler = match options.quality {
-        Some(quality) => Sampler::progressive(quality.iter().copied(), sample_size, options.seed),
-        None => Sampler::uniform(rows, sample_size),
+    // Only residuals may be asked for some of the rows, and only many rows repay that.
+    let is_shuffled = traits.has_residuals && rows >= 2 * FEWEST_ROWS;
+    let order = if is_shuffled {
+        let order = working_rows(rows, sample_size, &options, &mut Rng::new(options.seed));
+        callbacks.shuffle(&order)?;
+        order
+    } else {
+        (0..rows as u32).collect()
     };
-    let problem = Custom {
-        callbacks,
-        traits,
-        threshold: options.threshold,
-        shuffled: OnceLock::new(),
-        misfit: AtomicBool::new(false),
-    };
+    let in_order = Custom::new(callbacks, options.threshold, None);
+    let problem = Custom::new(callbacks, options.threshold, is_shuffled.then_some(&order));
+    let sampler = Sampler::among(&order, sample_size, &options);
     let outcome = Search::new(&problem, sampler, options, runtime).conclude(|best| {
-        let inliers = (0..rows as u32).map(|row| best.support.inliers.contains(row)).collect();
-        Ok(Attempt { model: best.model.clone(), inliers, count: best.support.count })
+        let mut on_all = None;
+        if is_shuffled {
+            on_all = Some(in_order.optimize(in_order.scored(best.model.clone())?)?);
+        }
+        let Scored { model, support } = on_all.as_ref().unwrap_or(best);
+        let inliers = (0..rows as u32).map(|row| support.inliers.contains(row)).collect();
+        Ok(Attempt { model: model.clone(), inliers, count: support.count })
     })?;
     let caveat = (problem.misfit.into_inner() && !traits.has_residuals).then_some(
         "a model had fewer inliers than its sample has rows; check that fit and inliers agree, \
@@ -95,12 +100,39 @@ struct Custom<'a, C> {
     callbacks: &'a C,
     traits: Traits,
     threshold: f64,
-    shuffled: OnceLock<()>,
+    /// The rows that it works on, unless they are all rows in their own order.
+    order: Option<&'a [u32]>,
     /// Whether a model has had less support than a sample.
     misfit: AtomicBool,
 }
 
-impl<C: Callbacks> Custom<'_, C> {
+impl<'a, C: Callbacks> Custom<'a, C> {
+    fn new(callbacks: &'a C, threshold: f64, order: Option<&'a [u32]>) -> Self {
+        Self {
+            callbacks,
+            traits: callbacks.traits(),
+            threshold,
+            order,
+            misfit: AtomicBool::new(false),
+        }
+    }
+
+    fn rows(&self) -> usize {
+        self.order.map_or(self.traits.rows, <[_]>::len)
+    }
+
+    /// The caller's rows at these places.
+    fn original(&self, mut places: Vec<u32>) -> Vec<u32> {
+        if let Some(order) = self.order {
+            places.iter_mut().for_each(|place| *place = order[*place as usize]);
+        }
+        places
+    }
+
+    fn scored(&self, model: C::Model) -> Result<Scored<C::Model>> {
+        Ok(self.measure(vec![model], |_, _| true)?.remove(0))
+    }
+
     /// The score and the count. With flags, the count is the score.
     fn tally(&self, verdicts: Verdicts) -> (f64, usize) {
         dispatch!(_ => match verdicts {
@@ -132,14 +164,14 @@ impl<C: Callbacks> Custom<'_, C> {
         }
     }
 
-    /// The models that are `wanted` for their score and count on all rows.
+    /// The models that are `wanted` for their score and count on all its rows.
     fn measure(
         &self,
         models: Vec<C::Model>,
         mut wanted: impl FnMut(f64, usize) -> bool,
     ) -> Result<Vec<Scored<C::Model>>> {
         let mut supports = Vec::with_capacity(models.len());
-        self.judge(&models, None, &mut |verdicts| {
+        self.judge(&models, self.order.map(|order| 0..order.len()), &mut |verdicts| {
             let (score, count) = self.tally(verdicts);
             supports.push(wanted(score, count).then(|| Support {
                 score,
@@ -174,10 +206,7 @@ impl<C: Callbacks> Custom<'_, C> {
         background: &mut Background,
         rng: &mut Rng,
     ) -> Result<Vec<C::Model>> {
-        let rows = self.probe_rows();
-        if self.shuffled.set(()).is_ok() {
-            self.callbacks.shuffle(&shuffled(self.traits.rows, rows, rng))?;
-        }
+        let rows = self.rows();
         let (start, mut seen, mut step) = (rng.below(rows / 2), 0, self.first_look(test));
         let mut counts = vec![0; models.len()];
         while !models.is_empty() && seen + step <= rows / 2 {
@@ -197,12 +226,6 @@ impl<C: Callbacks> Custom<'_, C> {
                 .unzip();
         }
         Ok(models)
-    }
-
-    /// How many rows are shuffled for the early test. Each model starts at a random one.
-    fn probe_rows(&self) -> usize {
-        let rows = self.traits.rows;
-        (rows / 8).max(16_384).min(rows / 2)
     }
 
     fn first_look(&self, test: &Rejection) -> usize {
@@ -226,13 +249,13 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
     }
 
     fn try_samples(&self, samples: Vec<u32>, bar: &Bar, rng: &mut Rng) -> Result<Batch<C::Model>> {
-        let Traits { rows, sample_size, has_residuals, .. } = self.traits;
+        let (rows, sample_size) = (self.rows(), self.traits.sample_size);
         let test = bar
             .test
             .as_ref()
-            .filter(|test| has_residuals && 2 * self.first_look(test) <= self.probe_rows());
+            .filter(|test| self.order.is_some() && 2 * self.first_look(test) <= rows);
         let mut batch = Batch::new(test.is_some());
-        self.callbacks.fit(&samples, &mut |fits| {
+        self.callbacks.fit(&self.original(samples), &mut |fits| {
             batch
                 .degenerate
                 .extend((0..fits.len()).filter(|&i| fits[i].is_none()).map(|i| batch.trials + i));
@@ -256,6 +279,11 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
         self.callbacks.is_valid(&candidate.model)
     }
 
+    fn total_score(&self, model: &C::Model) -> Result<Option<f64>> {
+        let on_all = || Custom::new(self.callbacks, self.threshold, None).scored(model.clone());
+        Ok((self.rows() < self.traits.rows).then(on_all).transpose()?.map(|all| all.support.score))
+    }
+
     fn optimize(&self, mut best: Scored<C::Model>) -> Result<Scored<C::Model>> {
         let rounds = if self.traits.has_refit && best.support.count >= self.traits.sample_size {
             10
@@ -263,7 +291,9 @@ impl<C: Callbacks> Problem for Custom<'_, C> {
             0
         };
         for _ in 0..rounds {
-            let Some(model) = self.callbacks.refit(&best.support.inliers.rows(usize::MAX))? else {
+            let Some(model) =
+                self.callbacks.refit(&self.original(best.support.inliers.rows(usize::MAX)))?
+            else {
                 break;
             };
             if !self.callbacks.is_valid(&model)? {

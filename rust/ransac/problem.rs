@@ -117,7 +117,8 @@ pub trait Problem: Sync {
         None
     }
 
-    fn prefers(&self, new: &Scored<Self::Model>, old: &Scored<Self::Model>) -> Result<bool> {
-        Ok(new.support.score > old.support.score)
+    /// The score on all the data, if the search runs on a part of them.
+    fn total_score(&self, _model: &Self::Model) -> Result<Option<f64>> {
+        Ok(None)
     }
 }

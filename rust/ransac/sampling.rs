@@ -8,6 +8,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::inliers::Inliers;
+use super::outcome::Options;
 use crate::rng::Rng;
 use crate::{Result, ensure};
 
@@ -24,12 +25,13 @@ impl Sampler {
         Self { sample_size, rungs: vec![rows], ranking: None }
     }
 
-    /// `quality` has a number for each row, higher for likelier inliers.
-    pub fn progressive(quality: impl Iterator<Item = f64>, sample_size: usize, seed: u64) -> Self {
+    /// Draws places in the list of `rows`, and is progressive if the options rank them.
+    pub fn among(rows: &[u32], sample_size: usize, options: &Options) -> Self {
+        let Some(quality) = options.quality else { return Self::uniform(rows.len(), sample_size) };
         // A random second key keeps ties from falling in the data's order.
-        let mut rng = Rng::stream(seed, u64::MAX);
-        let mut keys: Vec<_> =
-            quality.zip(0..).map(|(value, row)| (value, rng.bits() as u32, row)).collect();
+        let mut rng = Rng::stream(options.seed, u64::MAX);
+        let key = |(&row, place)| (quality[row as usize], rng.bits() as u32, place);
+        let mut keys: Vec<(f64, u32, u32)> = rows.iter().zip(0..).map(key).collect();
         let mut rungs = vec![keys.len()];
         while rungs[0] / 2 >= 2 * sample_size {
             let half = rungs[0] / 2;
@@ -100,6 +102,14 @@ impl Sampler {
         }
         *rng = local;
     }
+}
+
+/// The rows on which the search runs, in random order. Of a large data set that is a part, enough
+/// for the weakest structure that the cap could find to have some dozens of rows in it.
+pub fn working_rows(rows: usize, sample_size: usize, options: &Options, rng: &mut Rng) -> Vec<u32> {
+    let weakest = (5.0 / options.max_trials as f64).powf(1.0 / sample_size as f64);
+    let enough = ((64.0 / weakest) as usize).max(4096).max(64 * sample_size);
+    shuffled(rows, if options.quality.is_some() || rows < 2 * enough { rows } else { enough }, rng)
 }
 
 /// `count` distinct rows in random order, one from each of `count` equal runs of the rows.

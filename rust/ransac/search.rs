@@ -234,10 +234,24 @@ impl<'a, P: Problem> Search<'a, P> {
         let optimized = self.problem.optimize(raw)?;
         self.explored
             .include(self.problem.basin(&optimized).as_ref().unwrap_or(&optimized.support.inliers));
-        if self.best.as_ref().map_or(Ok(true), |best| self.problem.prefers(&optimized, best))? {
+        if self.best.as_ref().map_or(Ok(true), |best| self.prefers(&optimized, best))? {
             self.adopt(optimized);
         }
         Ok(())
+    }
+
+    fn prefers(&self, new: &Scored<P::Model>, old: &Scored<P::Model>) -> Result<bool> {
+        let lead = new.support.score - old.support.score;
+        let shared = new.support.inliers.shared(&old.support.inliers);
+        let disputed = new.support.count + old.support.count - 2 * shared;
+        // A part of the rows cannot rank two different structures of about the same size.
+        if 2 * disputed > old.support.count
+            && lead * lead < 16.0 * disputed as f64
+            && let Some(score) = self.problem.total_score(&new.model)?
+        {
+            return Ok(Some(score) > self.problem.total_score(&old.model)?);
+        }
+        Ok(lead > 0.0)
     }
 
     fn adopt(&mut self, best: Scored<P::Model>) {

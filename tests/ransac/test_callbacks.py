@@ -161,3 +161,12 @@ def test_a_wrong_answer_is_named(judge, error, message):
 def test_scikit_image_models(name, kind):
     result = iurs.ransac(scene(name).data, from_skimage(kind, 3), 2, random_state=0)
     assert isinstance(result.parameters, kind) and result.inliers[:180].sum() >= 178
+
+
+def test_large_data_are_ranked_and_refitted_on_all_rows():
+    model = Custom(1, np.mean, residuals=lambda x, level: abs(x - level), refit=np.mean)
+    for seed in range(20):
+        values = np.random.default_rng(seed).normal(np.repeat([0, 9], [150_500, 149_500]), 0.1)
+        result = iurs.ransac(values, model, 1, max_trials=100, random_state=seed)
+        assert result.n_inliers == 150_500
+        assert result.parameters == pytest.approx(values[:150_500].mean(), abs=1e-12)
