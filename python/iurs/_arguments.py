@@ -70,7 +70,8 @@ def number(value: Any, name: str) -> float:
     """A Python float."""
     if type(value) is float:
         return value
-    if isinstance(value, Real) or (isinstance(value, np.ndarray) and value.ndim == 0):
+    is_scalar = isinstance(value, (int, Real))  # int first, as a test for Real is slow
+    if is_scalar or (isinstance(value, np.ndarray) and value.ndim == 0):
         return float(value)
     raise TypeError(f"{name} is {value!r}; give a number")
 

@@ -184,7 +184,8 @@ fn solve<S: Simd, G: Geometry>(
     let (size, columns, lanes) =
         (geometry.layout().sample_size, columns(geometry), Doubles::<S>::LEN);
     let count = samples.len() / size;
-    let (cells, mut gathered) = (&*table.cells, Cells::filled(0.0, 4 * size * columns));
+    let (cells, mut gathered) =
+        (&*table.cells, Cells::filled(0.0, count.div_ceil(BLOCK).min(4) * size * columns));
     for (start, samples) in (0..).step_by(4 * BLOCK).zip(samples.chunks(4 * BLOCK * size)) {
         for (block, samples) in
             gathered.chunks_exact_mut(size * columns).zip(samples.chunks(size * BLOCK))

@@ -172,11 +172,10 @@ impl Builtin<'_> {
 
     /// [`Self::scored`] of a valid model, whose reverse may not be.
     fn valid_scored(&self, model: Parameters) -> Result<Scored<Parameters>> {
-        let scored = self.scored(model.clone());
-        if scored.model == model || self.allows(&scored.model)? {
-            return Ok(scored);
+        match self.kernels.reversed(&model) {
+            Some(reverse) if self.allows(&reverse)? => Ok(self.scored(model)),
+            _ => Ok(Scored { support: self.band(&model, 1.0), model }),
         }
-        Ok(Scored { support: self.band(&model, 1.0), model })
     }
 
     /// The rows that vote for the model within `width` thresholds.

@@ -40,7 +40,7 @@ impl Solutions {
         let solve = |rows: Vec<u32>| {
             let count = rows.len() / size;
             let (values, samples) = (Vec::with_capacity(6 * count), Vec::with_capacity(count));
-            let (staged, staging) = (Vec::with_capacity(32), Vec::with_capacity(4 * count.min(64)));
+            let (staged, staging) = (Vec::with_capacity(32), Vec::with_capacity(2 * count.min(64)));
             let mut solutions =
                 Self { values, samples, strict, staged, staging, ..Self::default() };
             kernels.solve(table, &rows, &mut solutions);

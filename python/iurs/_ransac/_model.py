@@ -98,7 +98,7 @@ class Model(Generic[P]):
         second: Floats | None = None
         if len(self._sides) == 1:
             first = points(data, "data")
-            widths: tuple[int, ...] = first.shape[1:]
+            widths: tuple[int, ...] = (first.shape[1],)
         else:
             first, second = map(points, self._split(data), self._sides)
             widths = first.shape[1], second.shape[1]
