@@ -10,7 +10,7 @@ import numpy as np
 from .. import _arguments
 from .._arguments import Floats, Seed
 from .._core import locate as core
-from .._errors import DataWarning, warn
+from .._errors import DataWarning, NotFittedError, warn
 from .._progress import progress
 from .._shape import PointDistributionModel, generalized_procrustes
 from .._storage import Saveable
@@ -232,7 +232,9 @@ class ActiveShapeModel(Saveable):
 
     def _trained(self) -> core.Locator:
         if self._locator is None:
-            raise ValueError("this ActiveShapeModel is not trained; call fit(images, shapes) first")
+            raise NotFittedError(
+                "this ActiveShapeModel is not trained; call fit(images, shapes) first"
+            )
         return self._locator
 
     def _start(self, start: Start | None) -> Floats | None:
