@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::chance::least_meaningful_support;
-use super::data::{Data, median};
+use super::data::Data;
 use super::geometry::{Layout, Parameters, Units};
 use super::gram::Accumulator;
 use super::inliers::Inliers;
@@ -139,19 +139,17 @@ impl<'a> Builtin<'a> {
             return false;
         }
         let rows = support.inliers.rows(25);
-        let step = |columns: Range<usize>| {
-            let gap = |pair: &[u32], j| {
-                (self.table.row(pair[0]).at(j) - self.table.row(pair[1]).at(j)).abs()
-            };
-            median(
-                rows.windows(2)
-                    .map(|pair| columns.clone().map(|j| gap(pair, j)).fold(0.0, f64::max))
-                    .collect(),
-            )
-            .unwrap_or(0.0)
+        let step = |pair: &[u32], columns: Range<usize>| {
+            let (a, b) = (self.table.row(pair[0]), self.table.row(pair[1]));
+            columns.map(|j| (a.at(j) - b.at(j)).abs()).fold(0.0, f64::max)
         };
-        let target = step(sources..sources + targets);
-        target < 2.0 * self.threshold && 20.0 * target < step(0..sources)
+        let collapses = |pair: &&[u32]| {
+            let target = step(pair, sources..sources + targets);
+            target < 2.0 * self.threshold && 20.0 * target < step(pair, 0..sources)
+        };
+        // Nearly every model shows within a few pairs that it is sound.
+        rows.windows(2).take(6).any(|pair| collapses(&pair))
+            && 2 * rows.windows(2).filter(collapses).count() >= rows.len()
     }
 
     /// Whether the table holds only a part of the data.

@@ -100,7 +100,7 @@ impl<'a> Survey<'a> {
     /// Draws three times as many rows again.
     fn extend(&mut self, model: &[f64]) -> Result<()> {
         let Builtin { kernels, threshold, whole, .. } = *self.problem;
-        let goal = (4 * self.drawn).max(256);
+        let goal = (4 * self.drawn).max(64);
         let mut table = Table::empty((goal - self.drawn).min(1024), self.extent.len());
         while self.drawn < goal {
             whole.runtime.check()?;
