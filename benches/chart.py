@@ -9,7 +9,11 @@ import matplotlib.pyplot as plt
 from matplotlib.ticker import FuncFormatter
 
 COLUMNS = [("ransac", "locate"), ("mixture", "shape"), ("files",)]
-SIZES = [("small", "#56B4E9", 14), ("usual", "#0072B2", 30), ("ten times larger", "#D55E00", 14)]
+SIZES = [
+    ("small input", "#56B4E9", 14),
+    ("usual", "#0072B2", 30),
+    ("ten times larger", "#D55E00", 14),
+]
 
 
 def draw(ax, rows):
@@ -36,7 +40,7 @@ def main():
     for ax, areas in zip(axes, COLUMNS):
         draw(ax, [row for area in areas for row in rows if row["area"] == area])
         ax.set_title(", ".join(areas))
-    axes[-1].legend(title="input", loc="upper right", fontsize="small")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(options.picture, dpi=100)
 
 
