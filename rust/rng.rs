@@ -52,10 +52,13 @@ impl Rng {
         radius * (std::f64::consts::TAU * self.uniform()).cos()
     }
 
+    /// Fisher and Yates's shuffle of fewer than 2^32 items, with two swaps for each random number.
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         let mut local = self.clone();
-        for last in (1..items.len()).rev() {
-            items.swap(last, local.below(last + 1));
+        for last in (1..items.len()).rev().step_by(2) {
+            let (first, second) = local.two_below(last as u32 + 1, last as u32);
+            items.swap(last, first as usize);
+            items.swap(last - 1, second as usize);
         }
         *self = local;
     }

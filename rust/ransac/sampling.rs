@@ -124,14 +124,7 @@ pub fn shuffled(rows: usize, count: usize, rng: &mut Rng) -> Vec<u32> {
             start = end;
         }
     }
-    // Fisher and Yates, with two swaps for each random number.
-    let mut local = rng.clone();
-    for last in (1..count).rev().step_by(2) {
-        let (first, second) = local.two_below(last as u32 + 1, last as u32);
-        picks.swap(last, first as usize);
-        picks.swap(last - 1, second as usize);
-    }
-    *rng = local;
+    rng.shuffle(&mut picks);
     picks
 }
 
